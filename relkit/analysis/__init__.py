@@ -1,0 +1,1 @@
+"""Facts to answers, as polars frames. Knows nothing of output."""

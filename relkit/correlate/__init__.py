@@ -1,0 +1,1 @@
+"""Records to facts. Everything here is rebuilt from the records after each change."""

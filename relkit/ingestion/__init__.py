@@ -1,0 +1,1 @@
+"""Joins readers to the store: files in, batches out, one writer."""

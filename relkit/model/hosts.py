@@ -1,0 +1,77 @@
+"""Host names and Slurm's host lists: `gpu-[001-004,007],r[1-2]n[08-10]`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby, product
+from math import prod
+
+from relkit.model.errors import InputError
+from relkit.model.limits import HOSTS_IN_LIST
+
+_ITEM = re.compile(r"(?:[^,\s\[\]]|\[[^\[\]]*\])+")
+_BRACKET = re.compile(r"\[([^\]]*)\]")
+_RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+_ADDRESS = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
+_LAST_NUMBER = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
+
+
+@lru_cache(maxsize=65536)
+def short_name(host: str) -> str:
+    """One spelling for a node: lower case, without its domain. IP addresses stay whole."""
+    host = host.strip().lower()
+    return host if _ADDRESS.fullmatch(host) else host.partition(".")[0]
+
+
+def expand(hostlist: str) -> list[str]:
+    """The distinct short names in a host list, in the order written."""
+    if _ITEM.sub("", hostlist).strip(", \t"):
+        raise InputError(f"The host list {hostlist[:80]!r} has unbalanced brackets.")
+    hosts: list[str] = []
+    for item in _ITEM.findall(hostlist):
+        pieces = _BRACKET.split(item)
+        brackets = [_ranges(piece, hostlist) for piece in pieces[1::2]]
+        # Counted before anything is built, so that gpu[1-999999999] costs nothing.
+        count = prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
+        if len(hosts) + count > HOSTS_IN_LIST:
+            raise InputError(f"The host list {hostlist[:80]!r} names more than {HOSTS_IN_LIST:,} hosts.")
+        choices = [[piece] for piece in pieces]
+        choices[1::2] = [
+            [f"{n:0{width}}" for numbers, width in ranges for n in numbers] for ranges in brackets
+        ]
+        hosts.extend(short_name("".join(parts)) for parts in product(*choices))
+    return [host for host in dict.fromkeys(hosts) if host]
+
+
+def _ranges(text: str, hostlist: str) -> list[tuple[range, int]]:
+    ranges = []
+    for part in text.split(","):
+        match = _RANGE.fullmatch(part.strip())
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise InputError(f"The host list {hostlist[:80]!r} has a bad range {part[:40]!r}.")
+        ranges.append((range(int(match[1]), int(match[2] or match[1]) + 1), len(match[1])))
+    return ranges
+
+
+def compress(hosts: Iterable[str]) -> str:
+    """A host list that `sbatch --exclude` accepts, in sorted order."""
+    families: dict[tuple[str, str, int], list[int]] = defaultdict(list)
+    for host in set(hosts):
+        match = _LAST_NUMBER.fullmatch(host)
+        # Old Slurm releases refuse text after a bracket, so such names are written out.
+        if match and not match[3]:
+            families[match[1], "", len(match[2])].append(int(match[2]))
+        else:
+            families[host, host, 0] = []
+    items = []
+    for (prefix, whole, width), numbers in sorted(families.items()):
+        spans = []
+        for _, pairs in groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0]):
+            run = [f"{number:0{width}}" for _, number in pairs]
+            spans.append(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}")
+        if len(numbers) > 1:
+            items.append(f"{prefix}[{','.join(spans)}]")
+        else:
+            items.append(whole or prefix + "".join(spans))
+    return ",".join(items)

@@ -1,0 +1,19 @@
+"""Limits on input, set well above real use. Past one, the refusal is quick and memory stays flat."""
+
+LINE_BYTES = 1 << 20
+HOSTS_IN_LIST = 200_000
+JSON_DEPTH = 200
+ARCHIVE_NESTING = 4
+ARCHIVE_MEMBERS = 1_000_000
+# Logs shrink 5 to 50 times, and a storm of one line some thousands of times under xz or zstd.
+EXPANSION_RATIO = 500
+EXPANSION_ALLOWANCE_BYTES = 1 << 30
+# Workbooks, mapped JSON and terminal pastes are read whole.
+WHOLE_FILE_BYTES = 256 << 20
+# Only this much of a log line is matched against rules and kept as evidence.
+MESSAGE_CHARACTERS = 2000
+# Every rejected line is counted; this many of each file are kept for `sources --rejected`.
+REJECTED_LINES_KEPT = 10_000
+# Stamps outside these years are "not set" markers or a dead clock battery.
+FIRST_YEAR = 1980
+LAST_YEAR = 2099

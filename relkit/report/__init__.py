@@ -1,0 +1,1 @@
+"""One document model and its renderings. Computes nothing and runs no SQL."""

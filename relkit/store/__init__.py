@@ -1,0 +1,1 @@
+"""DuckDB: schema, migrations, transactions, and what each file contributed."""
