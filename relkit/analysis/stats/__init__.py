@@ -1,1 +1,1 @@
-"""Pure statistics on numbers and arrays. A figure that the data cannot give is None, never NaN or infinity."""
+"""Pure statistics on numbers and arrays. What the data cannot give is None, never NaN or infinity."""

@@ -221,7 +221,7 @@ def mean_interval(values: ArrayLike, confidence: float = CONFIDENCE) -> Estimate
 
 def _finite(values: ArrayLike) -> np.ndarray:
     sample = np.asarray(values, dtype=float)
-    return sample[np.isfinite(sample)]
+    return np.extract(np.isfinite(sample), sample)
 
 
 def _divide(top: float, bottom: float | None) -> float | None:

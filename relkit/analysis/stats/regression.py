@@ -166,7 +166,7 @@ def _fit(count: np.ndarray, exposure: np.ndarray, covariate: np.ndarray) -> _Fit
     offset = np.log(exposure)
 
     def shares(slope: float) -> np.ndarray:
-        return special.softmax(offset + slope * scaled)
+        return np.asarray(special.softmax(offset + slope * scaled))
 
     # Failures lie on both sides of zero, so the fitted mean crosses it at a finite slope.
     limit = 1.0

@@ -1,0 +1,1 @@
+"""The parts of `plan`: its inputs, the job they describe, what-ifs and the way to a target."""
