@@ -1,0 +1,105 @@
+import hashlib
+import hmac
+import re
+
+import polars as pl
+import pytest
+
+from relkit.report import document as doc
+from relkit.report.forms import render
+from relkit.report.redaction import Redactor
+from tests.report import samples
+
+NAMES = {
+    "host": [*(f"gpu-{n:03}" for n in range(1, 200)), "22", "gpu"],
+    "user": ["alice", "gpu", "22"],
+    "account": ["research"],
+    "cluster": ["aurora"],
+    "job name": ["=SUM(A1:A9)", "big run 7", "failure", *(f"llama-70b-ablation-{n}" for n in range(60))],
+}
+
+
+@pytest.fixture
+def redactor():
+    return Redactor(b"key", NAMES)
+
+
+def kinds(text):
+    return re.sub(r"\b([a-z]+)-[0-9a-f]{6,12}", r"<\1>", text)
+
+
+def test_pseudonyms_are_keyed(redactor):
+    assert (
+        redactor.text("alice") == "user-" + hmac.new(b"key", b"user\0alice", hashlib.sha256).hexdigest()[:6]
+    )
+    assert Redactor(b"other", NAMES).text("alice") != redactor.text("alice")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("alice, malice, alice_run.", "<user>, malice, <user>_run."),
+        ("GPU-017.corp.example.com: down; gpu-0170", "<host>: down; gpu-0170"),
+        ("--exclude=gpu-[001-002],gpu-009 sshd[22]", "--exclude=<host>,<host>,<host> sshd[22]"),
+        ("job =SUM(A1:A9) and big run 7, not big run 70", "job <job> and <job>, not big run 70"),
+        ('File "/home/bob/t.py", line 3', 'File "<path>", line 3'),
+        ("logs/bob/messages:12 slurm-1.out:9 ~/x ./y", "<path>:12 <path>:9 <path> <path>"),
+        (
+            "10.1.2.3:29500 10.0.0.1@o2ib [fe80::1] bob@x.org https://x.org/a",
+            "<ip>:29500 <ip>@o2ib [<ip>] <email> <path>",
+        ),
+        ("user=22 NodeName=gpu on node 22", "user=<user> NodeName=<host> on node <host>"),
+        ("Mar  4 10:11:22 22 kernel: x", "Mar  4 10:11:22 <host> kernel: x"),
+    ],
+)
+def test_text(redactor, text, expected):
+    assert kinds(redactor.text(text)) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "22 nodes lost 22.5 GPU-hours/day (22%) at 10:22:22 on 2025/03/22; nodes=22",
+        "gpu, gpu_memory and gpu_driver: a node failure",
+        "PCI:0000:3b:00.0 driver 535.104.05 c10::Error /dev/nvme0n1 3/4 </script>",
+    ],
+)
+def test_numbers_and_prose_are_left_alone(redactor, text):
+    assert redactor.text(text) == text
+
+
+def test_frames(redactor):
+    frame = pl.DataFrame({
+        "node": ["22", None], "user": ["gpu", "stranger"], "cause": ["gpu", "gpu_memory"], "job_id": ["22", "23"], "gpus": [22, 8],
+        "node_list": [["22", "GPU-001.lan"], None], "source": ["messages", "a/b"], "info": [{"user": "22", "note": "on gpu-001"}, None],
+    })  # fmt: skip
+    redacted = redactor.frame(frame)
+    first, second = redacted.to_dicts()
+    assert redacted.select("cause", "job_id", "gpus").equals(frame.select("cause", "job_id", "gpus"))
+    assert first["node_list"] == [first["node"], redactor.text("gpu-001")]
+    assert (
+        kinds(f"{first['node']} {first['user']} {second['user']} {first['source']}")
+        == "<host> <user> <user> <path>"
+    )
+    assert kinds(str(first["info"])) == "{'user': '<user>', 'note': 'on <host>'}"
+    assert (second["node"], second["node_list"], second["info"]) == (None, None, None)
+    assert redactor.frame(redacted).equals(redacted)
+
+
+def test_any_frame_can_be_redacted(redactor):
+    frame = samples.every_type()
+    assert redactor.frame(frame).shape == frame.shape
+    assert redactor.frame(frame.clear()).columns == frame.columns
+    assert kinds(redactor.frame(pl.DataFrame({"alice": [1]})).columns[0]) == "<user>"
+
+
+def test_no_name_survives_in_a_document(redactor):
+    page = render(redactor.document(samples.report()), "r.html").decode()
+    assert re.findall(r"alice|aurora|research|llama|gpu-[\d\[]|scratch|/messages", page) == []
+    assert all(kept in page for kept in ("184,220", "gpu_memory", ":88213", "Xid (PCI:0000:3b:00): 79"))
+
+
+def test_a_fact_is_a_column_of_its_own(redactor):
+    facts = doc.Facts([("Node", "22"), ("Nodes", "22"), ("Cause", "gpu")])
+    redacted = redactor.document(doc.Document("", "", [doc.Section("", [facts])]))
+    assert [kinds(value) for _, value in redacted.sections[0].blocks[0].items] == ["<host>", "22", "gpu"]
