@@ -38,9 +38,11 @@ _HEADINGS = {"job_id": "Job", "run_id": "Run", "cascade_id": "Cascade", "node_li
     "gpus_max": "GPUs to",
 }
 _KEYS = re.compile(
-    r"node|job_id|cause|verdict|state|time|ettr|share|mttf_hours|per_1000_node_days|rate_ratio"
+    r"node|job_id|cause|confidence|basis|verdict|state|time|ettr|share|mttf_hours|per_1000_node_days|rate_ratio"
 )
-_DETAILS = re.compile(r"cluster|account|partition|qos|signal|evidence|(submit|eligible)_time|node_list")
+_DETAILS = re.compile(
+    r"cluster|domain|account|partition|qos|signal|evidence|(submit|eligible)_time|node_list"
+)
 _FORMATS: tuple[tuple[str, Format], ...] = (
     (r"(.+_)?(id|line|code|signal|attempt|rank|year|pid|uid|port)", "plain"),
     (r"(.+_)?[pq]_value", "probability"),

@@ -106,3 +106,10 @@ def test_an_unknown_format_is_a_usage_error():
 def test_csv_loads_no_renderer():
     code = "import sys, polars; from relkit.report.tables import write_table; write_table(polars.DataFrame({'a': [1]}), sys.stdout); print({'rich', 'typst', 'vl_convert', 'jinja2', 'xlsxwriter'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "a\n1\nset()\n"
+
+
+def test_headings_wrap_within_their_columns():
+    frame = pl.DataFrame({"name": ["x" * 60], "wall_hours": 1234.0, "lost_hours": 5.5})
+    lines = written(frame, "table", width=40).splitlines()
+    assert [line.split() for line in lines[:2]] == [["Wall", "Lost"], ["Name", "(h)", "(h)"]]
+    assert max(map(len, lines)) == 40

@@ -178,6 +178,7 @@ def _lines(rows: list[d.Row], place: Spec, shape: str) -> Spec:
     }
     key = {"legend": None if names == [""] else legend}
     if len(rows) == len(names):
-        return d.layer(rows, "circle", place | {"color": colour | key}, size=60, opacity=1)
+        dots = colour | (key if names == [""] else {})
+        return d.layer(rows, "circle", place | {"color": dots}, size=60, opacity=1)
     encoding = place | {"color": colour | key, "strokeDash": dash | key}
     return d.layer(rows, "line", encoding, interpolate=shape, strokeWidth=2)

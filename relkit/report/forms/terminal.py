@@ -186,7 +186,9 @@ def _records(columns: list[grid.Cells], width: int) -> Iterator[Line]:
             yield []
         for column, value in zip(columns, row, strict=True):
             lead = (_pad(column.heading, left + grid.GAP), "dim")
-            yield from [[lead, (value, "")]] if column.numeric else _text(value, width, lead=lead)
+            yield from (
+                [[lead, (value, "")]] if column.numeric else _text(value, max(width, left + 14), lead=lead)
+            )
 
 
 def _row(parts: Sequence[str], shown: list[tuple[grid.Cells, int]]) -> str:
@@ -216,7 +218,7 @@ def _wrap(text: str, width: int) -> list[str]:
     """Break between words, and inside one only if it is longer than a line."""
     if cell_len(text) <= width:
         return [text]
-    width = max(width, 8)
+    width = max(width, 2)
     lines = [""]
     for word in re.findall(r" *[^ ]+", text):
         if cell_len(lines[-1] + word) <= width:
