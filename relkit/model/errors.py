@@ -10,11 +10,19 @@ class RelkitError(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"{self.problem} {self.remedy}".strip()
+        gap = "" if self.problem.endswith("\n") else " "
+        return f"{self.problem}{gap}{self.remedy}".strip()
 
 
 class InputError(RelkitError):
     """A file is damaged, ambiguous or past a limit."""
+
+
+class UnrecognisedError(InputError):
+    """A file turned out not to be in a reader's format, as opposed to being in it and broken."""
+
+    def __init__(self) -> None:
+        super().__init__("not recognised")
 
 
 class StoreError(RelkitError):

@@ -10,6 +10,9 @@ from math import prod
 from relkit.model.errors import InputError
 from relkit.model.limits import HOSTS_IN_LIST
 
+# One prefix and few small ranges: too few hosts to need counting. Written for `re` and polars alike.
+PLAINLY_SAFE = r"[A-Za-z0-9_.-]+(?:\[[0-9]{1,4}(?:-[0-9]{1,4})?(?:,[0-9]{1,4}(?:-[0-9]{1,4})?){0,19}\])?"
+
 _ITEM = re.compile(r"(?:[^,\s\[\]]|\[[^\[\]]*\])+")
 _BRACKET = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
@@ -26,22 +29,35 @@ def short_name(host: str) -> str:
 
 def expand(hostlist: str) -> list[str]:
     """The distinct short names in a host list, in the order written."""
-    if _ITEM.sub("", hostlist).strip(", \t"):
-        raise InputError(f"The host list {hostlist[:80]!r} has unbalanced brackets.")
     hosts: list[str] = []
-    for item in _ITEM.findall(hostlist):
-        pieces = _BRACKET.split(item)
-        brackets = [_ranges(piece, hostlist) for piece in pieces[1::2]]
-        # Counted before anything is built, so that gpu[1-999999999] costs nothing.
-        count = prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
-        if len(hosts) + count > HOSTS_IN_LIST:
-            raise InputError(f"The host list {hostlist[:80]!r} names more than {HOSTS_IN_LIST:,} hosts.")
+    for pieces, brackets in _parse(hostlist):
         choices = [[piece] for piece in pieces]
         choices[1::2] = [
             [f"{n:0{width}}" for numbers, width in ranges for n in numbers] for ranges in brackets
         ]
         hosts.extend(short_name("".join(parts)) for parts in product(*choices))
     return [host for host in dict.fromkeys(hosts) if host]
+
+
+def check(hostlist: str) -> None:
+    """Raise InputError if `expand` would, without building the names."""
+    if not re.fullmatch(PLAINLY_SAFE, hostlist):
+        _parse(hostlist)
+
+
+def _parse(hostlist: str) -> list[tuple[list[str], list[list[tuple[range, int]]]]]:
+    if _ITEM.sub("", hostlist).strip(", \t"):
+        raise InputError(f"The host list {hostlist[:80]!r} has unbalanced brackets.")
+    items, count = [], 0
+    for item in _ITEM.findall(hostlist):
+        pieces = _BRACKET.split(item)
+        brackets = [_ranges(piece, hostlist) for piece in pieces[1::2]]
+        # Counted before anything is built, so that gpu[1-999999999] costs nothing.
+        count += prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
+        if count > HOSTS_IN_LIST:
+            raise InputError(f"The host list {hostlist[:80]!r} names more than {HOSTS_IN_LIST:,} hosts.")
+        items.append((pieces, brackets))
+    return items
 
 
 def _ranges(text: str, hostlist: str) -> list[tuple[range, int]]:

@@ -1,0 +1,164 @@
+-- Job records to attempts. The same attempt from several exports or kinds of source becomes one row.
+
+-- slurmd, kill lines and cgroups know an array task or heterogeneous part by its raw id only.
+CREATE OR REPLACE TEMP TABLE raw_ids AS
+SELECT raw_id, min(job_id) AS job_id
+FROM (SELECT raw_id, job_id FROM record_jobs WHERE raw_id IS NOT NULL
+      UNION ALL SELECT raw_id, job_id FROM controller_runs WHERE raw_id IS NOT NULL)
+WHERE raw_id NOT IN (SELECT job_id FROM record_jobs WHERE origin <= 2)
+GROUP BY raw_id;
+
+CREATE OR REPLACE TEMP TABLE job_sources AS
+SELECT c.*, utc(s.last, zone_number) AS horizon, source_id IN (SELECT source_id FROM record_jobs WHERE gpus > 0) AS tracks_gpus
+FROM clocks c LEFT JOIN source_spans s USING (source_id);
+
+CREATE OR REPLACE TEMP VIEW accounted AS
+WITH readings AS (
+    SELECT j.rowid AS row_id, j.*, s.rank, s.cluster AS given_cluster, s.horizon, s.tracks_gpus, s.gpus_per_node,
+           utc(start, zone_number) AS start_1, utc(start | 2, zone_number) AS start_2,
+           utc("end", zone_number) AS end_1, utc("end" | 2, zone_number) AS end_2,
+           utc(submit, zone_number) AS submit_time, utc(eligible, zone_number) AS eligible_time
+    FROM record_jobs j JOIN job_sources s USING (source_id)
+),
+-- In the hour that autumn repeats, take the readings that Elapsed confirms, else the earliest in order.
+chosen AS (
+    SELECT *, CASE WHEN start_1 = start_2 AND end_1 = end_2 THEN 0
+                   WHEN date_diff('second', start_1, end_1) = elapsed THEN 0
+                   WHEN date_diff('second', start_1, end_2) = elapsed THEN 1
+                   WHEN date_diff('second', start_2, end_2) = elapsed OR start_1 < submit_time THEN 2
+                   WHEN end_1 < start_1 THEN 1 ELSE 0 END AS passes
+    FROM readings
+)
+SELECT row_id, source_id, line, rank, origin, coalesce(cluster, given_cluster) AS cluster, job_id, name, "user", account,
+       "partition", qos, state, exit_code, signal, submit_time, eligible_time,
+       CASE WHEN passes = 2 THEN start_2 ELSE start_1 END AS start_time,
+       CASE WHEN state <> 'RUNNING' OR state IS NULL THEN CASE WHEN passes > 0 THEN end_2 ELSE end_1 END END AS end_time,
+       start IS NOT NULL OR (hosts IS NOT NULL AND state NOT IN ('CANCELLED', 'DEADLINE')) AS ran, nodes,
+       coalesce(gpus, CASE WHEN no_gpus_listed AND tracks_gpus THEN 0 END) AS gpus, gpus_per_node, hosts, failed_node, detail,
+       CASE WHEN "end" IS NULL OR state = 'RUNNING' THEN greatest(horizon, start_1 + to_seconds(least(elapsed, 100000000))) END AS seen_until
+FROM chosen;
+
+CREATE OR REPLACE TABLE fact_set_aside AS
+SELECT source_id, line, 'it ends before it starts' AS reason, concat_ws('|', job_id, state, start_time, end_time) AS text
+FROM accounted WHERE row_id IN (SELECT rowid FROM record_jobs WHERE "end" < start) AND end_time < start_time;
+
+CREATE OR REPLACE TEMP TABLE assembled AS
+SELECT -row_number() OVER () AS row_id, r.* EXCLUDE (raw_id, bare_requeue), s.rank, s.gpus_per_node, true AS ran,
+       CASE WHEN end_time IS NULL THEN (SELECT max(horizon) FROM job_sources h WHERE h.format = s.format) END AS seen_until
+FROM (SELECT *, 4 AS origin FROM controller_runs UNION ALL BY NAME SELECT *, 0 AS origin FROM pod_groups) r
+JOIN job_sources s USING (source_id);
+
+CREATE OR REPLACE TEMP VIEW job_rows AS
+SELECT r.* EXCLUDE (hosts) REPLACE (coalesce(raw_ids.job_id, r.job_id) AS job_id), list_id
+FROM (FROM accounted WHERE NOT coalesce(end_time < start_time, false) UNION ALL BY NAME FROM assembled) r
+LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id
+LEFT JOIN host_list_texts USING (hosts);
+
+-- Most ids have one record. Only the others need sorting, and of those only a few columns.
+CREATE OR REPLACE TEMP TABLE repeated_ids AS
+SELECT job_id, min(cluster) <> max(cluster) AS on_several_clusters FROM job_rows GROUP BY job_id HAVING count(*) > 1;
+
+CREATE OR REPLACE TEMP TABLE repeated AS
+SELECT row_id, job_id, cluster, on_several_clusters, "user", origin, rank, line, state, ran, submit_time, start_time, end_time,
+       coalesce(start_time, end_time, submit_time) AS time, 1::BIGINT AS lane,
+       CASE WHEN on_several_clusters THEN cluster END AS home
+FROM job_rows JOIN repeated_ids USING (job_id);
+
+-- A table is taken row for row, so its look-alike rows merge only with their twins in other files.
+UPDATE repeated SET lane = twins.lane
+FROM (SELECT row_id, row_number() OVER (PARTITION BY rank, job_id, time ORDER BY end_time, line) AS lane FROM repeated WHERE origin = 2) twins
+WHERE repeated.row_id = twins.row_id AND twins.lane > 1;
+
+-- A record that names no cluster joins the one that ran its id at that moment.
+UPDATE repeated SET home = named.cluster
+FROM (SELECT a.row_id, min(b.cluster) AS cluster FROM repeated a JOIN repeated b USING (job_id)
+      WHERE a.on_several_clusters AND a.cluster IS NULL AND b.on_several_clusters
+        AND abs(date_diff('second', a.time, b.time)) <= 2 GROUP BY a.row_id) named
+WHERE repeated.row_id = named.row_id;
+
+-- One job cannot run twice at once: records that start together or overlap are one attempt.
+CREATE OR REPLACE TEMP TABLE memberships AS
+WITH neighbours AS (
+    SELECT *, row_number() OVER job AS position, lag(time) OVER job AS time_before, lag(origin) OVER job AS origin_before,
+           lag(state) OVER job AS state_before, lag(ran) OVER job AS ran_before, lag("user" IGNORE NULLS) OVER job AS user_before,
+           max(end_time) OVER earlier AS end_before,
+           max(CASE WHEN state = 'RESIZING' THEN end_time END) OVER earlier AS resized_at
+    FROM repeated
+    WINDOW job AS (PARTITION BY job_id, home ORDER BY time, lane, ran DESC, end_time, origin, rank, line),
+           earlier AS (job ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+),
+judged AS (
+    SELECT *, coalesce(ran = ran_before AND "user" IS NOT DISTINCT FROM coalesce(user_before, "user") OR ran = ran_before AND "user" IS NULL, false)
+           AND coalesce(CASE
+               WHEN origin = 2 AND origin_before = 2 THEN time IS NOT DISTINCT FROM time_before AND lane = lag(lane) OVER job
+               WHEN time <= resized_at + INTERVAL 2 SECOND THEN true
+               WHEN ran AND start_time IS NULL THEN state_before = 'RUNNING' OR time <= end_before + INTERVAL 1 MINUTE
+               ELSE time <= time_before + to_seconds(CASE WHEN origin = origin_before THEN 0 ELSE 2 END)
+                    OR ran AND time < end_before - INTERVAL 2 SECOND END, false) AS continues,
+           -- Ids wrap and are reset: another user, or a week's silence, means an unrelated job.
+           position = 1 OR coalesce("user" <> user_before OR coalesce(submit_time, time) > end_before + INTERVAL 7 DAY
+                                    AND (submit_time IS NOT NULL OR time > end_before + INTERVAL 60 DAY), false) AS new_job
+    FROM neighbours WINDOW job AS (PARTITION BY job_id, home ORDER BY position)
+),
+counted AS (
+    SELECT row_id, sum((NOT continues)::INTEGER) OVER so_far AS number,
+           last(CASE WHEN NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS attempt_id,
+           last(CASE WHEN new_job AND NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS job_key,
+           continues OR coalesce(lead(continues) OVER job, false) AS shared,
+           first(CASE WHEN NOT continues THEN time END IGNORE NULLS) OVER (job ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS next_time
+    FROM judged
+    WINDOW job AS (PARTITION BY job_id, home ORDER BY position), so_far AS (job ROWS UNBOUNDED PRECEDING)
+)
+SELECT c.row_id, c.attempt_id, c.job_key, c.shared, c.next_time, (c.number - first.number + 1)::INTEGER AS attempt
+FROM counted c JOIN counted first ON first.row_id = c.job_key;
+
+CREATE OR REPLACE TEMP VIEW member_rows AS
+SELECT r.*, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
+       coalesce(m.attempt, 1) AS attempt, coalesce(m.shared, false) AS shared, m.next_time
+FROM job_rows r LEFT JOIN memberships m USING (row_id);
+
+CREATE OR REPLACE TEMP VIEW merged AS
+WITH ranked AS (
+    SELECT *,
+           -- Lower wins. A finished copy beats a running one; then accounting beats the controller.
+           (origin::BIGINT << 40) + ((end_time IS NULL OR state = 'RESIZING')::BIGINT << 39) + ((detail IS NULL)::BIGINT << 38) + rank AS trust,
+           (CASE WHEN end_time IS NULL THEN 2 WHEN state = 'RESIZING' THEN 1 ELSE 0 END::BIGINT << 50) + trust AS finality
+    FROM member_rows WHERE shared
+)
+SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id) AS job_id, bool_or(ran) AS ran, min(origin) AS origin,
+       arg_min(COLUMNS(['cluster', 'name', 'user', 'account', 'partition', 'qos', 'nodes', 'gpus', 'gpus_per_node', 'list_id',
+                        'failed_node', 'preemptor', 'stated_cause']), trust),
+       arg_min(COLUMNS(['submit_time', 'eligible_time', 'start_time']), (origin::BIGINT << 55) + epoch_us(coalesce(start_time, end_time)) * 2 + (state <> 'RESIZING')::INTEGER),
+       arg_min_null(COLUMNS(['state', 'end_time', 'exit_code', 'signal', 'detail', 'source_id', 'line']), finality),
+       max(seen_until) AS seen_until, min(next_time) AS next_time
+FROM ranked GROUP BY attempt_id;
+
+-- `until` is the end, or for an attempt still running the last moment at which it is known to have run.
+CREATE OR REPLACE TABLE fact_attempts AS
+SELECT attempt_id, job_key, cluster, job_id, attempt, name, "user", account, "partition", qos,
+       CASE WHEN state = 'RESIZING' THEN 'RUNNING' ELSE state END AS state, exit_code, signal, submit_time, eligible_time, start_time,
+       CASE WHEN state IS DISTINCT FROM 'RESIZING' THEN end_time END AS end_time,
+       coalesce(end_time, greatest(start_time, least(seen_until, next_time))) AS until, ran,
+       coalesce(a.nodes, h.nodes) AS nodes, coalesce(gpus, coalesce(a.nodes, h.nodes) * gpus_per_node) AS gpus, list_id,
+       failed_node, preemptor, stated_cause, detail, origin::TINYINT AS origin, source_id, line
+FROM (FROM member_rows WHERE NOT shared UNION ALL BY NAME FROM merged) a
+LEFT JOIN (SELECT list_id, nodes FROM fact_host_lists) h USING (list_id);
+
+CREATE OR REPLACE VIEW fact_attempt_nodes AS
+SELECT attempt_id, unnest(node_list) AS node FROM fact_attempts JOIN fact_host_lists USING (list_id);
+
+CREATE OR REPLACE TABLE fact_scheduled_nodes AS SELECT DISTINCT unnest(node_list) AS node FROM fact_host_lists;
+
+-- With the scheduler's nodes known, a source that names no host takes one from its path.
+CREATE OR REPLACE TABLE fact_sources AS
+WITH known AS (
+    SELECT source_id, arg_min(node, place) AS node
+    FROM (SELECT source_id, unnest(words) AS node, generate_subscripts(words, 1) AS place
+          FROM (SELECT source_id, split(path_words, '/') AS words FROM clocks WHERE NOT given_node))
+    WHERE node IN (FROM fact_scheduled_nodes) AND regexp_matches(node, '[a-z]') GROUP BY source_id
+)
+SELECT c.* EXCLUDE (path_words, given_node, gpus_per_node)
+           REPLACE (CASE WHEN given_node OR c.node IN (FROM fact_scheduled_nodes) THEN c.node ELSE coalesce(known.node, c.node) END AS node),
+       coalesce(s.records, 0) AS records, coalesce(s.local, false) AS local,
+       utc(s.first, zone_number) AS first_time, utc(s.last, zone_number) AS last_time
+FROM clocks c LEFT JOIN known USING (source_id) LEFT JOIN source_spans s USING (source_id);

@@ -1,0 +1,74 @@
+-- Attempts that no single record describes: runs between the controller's start and end lines, and groups of pods.
+
+CREATE OR REPLACE TEMP TABLE controller_runs AS
+WITH log_clusters AS (
+    SELECT count(DISTINCT cluster) > 1 AS several FROM clocks WHERE source_id IN (SELECT source_id FROM record_job_marks)
+),
+timed AS (
+    SELECT m.* EXCLUDE (stamp), c.rank, c.cluster, CASE WHEN several THEN c.cluster END AS home,
+           date_trunc('second', utc(dated(stamp, first_year), zone_number)) AS time
+    FROM record_job_marks m JOIN clocks c USING (source_id), log_clusters
+),
+-- A cancel request for an array, a range of it or a heterogeneous job reaches each part.
+part_cancels AS (
+    SELECT c.* REPLACE (p.job_id AS job_id)
+    FROM timed c
+    JOIN (SELECT DISTINCT job_id, regexp_extract(job_id, '^\d+') AS leader, try_cast(split_part(job_id, '_', 2) AS BIGINT) AS task
+          FROM record_job_marks WHERE mark = 'start' AND raw_id IS NOT NULL) p
+      ON regexp_extract(c.job_id, '^\d+') = p.leader
+    WHERE c.mark IN ('cancel', 'refused') AND (c.job_id IN (p.leader, p.leader || '_*') OR contains(c.job_id, '[') AND list_bool_or([
+        p.task BETWEEN try_cast(split_part(span, '-', 1) AS BIGINT) AND try_cast(split_part(span, '-', -1) AS BIGINT)
+        FOR span IN split(regexp_extract(c.job_id, '\[([^%\]]*)', 1), ',')]))
+),
+ordered AS (
+    SELECT *, row_number() OVER job AS position,
+           -- Newer controllers do not log every start, so an end long after a requeue is another run.
+           mark = 'start' OR coalesce(mark IN ('end', 'amend') AND lag(mark) OVER job = 'requeue'
+                                      AND time > lag(time) OVER job + INTERVAL 2 MINUTE, false) AS begins,
+           mark = 'cancel' AND lead(mark) OVER job IS NOT DISTINCT FROM 'refused' AS refused,
+           -- The same second from a second copy of the log adds nothing.
+           rank <> min(rank) OVER (PARTITION BY home, job_id, time, mark) AS copy
+    FROM (FROM timed UNION ALL FROM part_cancels)
+    WINDOW job AS (PARTITION BY home, job_id ORDER BY time, rank, line)
+),
+numbered AS (
+    SELECT *, sum(begins::INTEGER) OVER (PARTITION BY home, job_id ORDER BY position) AS run,
+           mark <> 'start' AS ends
+    FROM ordered WHERE NOT refused AND NOT copy AND mark <> 'refused'
+),
+-- The first line that ends a run is the true one. Only an amendment in the same moment corrects it.
+runs AS (
+    SELECT job_id, max(cluster) AS cluster, max(raw_id) AS raw_id,
+           min(time) FILTER (NOT ends) AS start_time, any_value(hosts) AS hosts, any_value("partition") AS "partition",
+           arg_min({source_id: source_id, line: line}, position) AS began,
+           arg_min({mark: mark, state: state, time: time, exit_code: exit_code, signal: signal, failed_node: failed_node,
+                    preemptor: preemptor, source_id: source_id, line: line}, position) FILTER (ends) AS ending,
+           arg_min({state: state, time: time}, position) FILTER (mark = 'amend') AS amendment
+    FROM numbered GROUP BY home, job_id, run
+)
+SELECT job_id, cluster, raw_id, start_time, ending.time AS end_time, hosts, "partition",
+       CASE WHEN ending.state IN ('COMPLETED', 'FAILED') AND amendment.time <= ending.time + INTERVAL 2 SECOND THEN amendment.state
+            ELSE coalesce(ending.state, 'RUNNING') END AS state,
+       ending.exit_code AS exit_code, ending.signal AS signal, ending.failed_node AS failed_node, ending.preemptor AS preemptor,
+       ending.mark = 'requeue' AS bare_requeue,
+       coalesce(ending.source_id, began.source_id) AS source_id, coalesce(ending.line, began.line) AS line
+FROM runs
+WHERE start_time IS NOT NULL OR ending.mark IN ('end', 'amend');
+
+CREATE OR REPLACE TEMP TABLE pod_groups AS
+WITH latest AS (
+    SELECT p.*, c.cluster, c.rank FROM record_job_parts p JOIN clocks c USING (source_id)
+    QUALIFY row_number() OVER (PARTITION BY c.cluster, "group", part ORDER BY "end" DESC NULLS LAST, precedence, rank, line) = 1
+),
+groups AS (
+    SELECT cluster, min(job_id) AS job_id, min(name) AS name, min(account) AS account, min("partition") AS "partition",
+           utc(min(start), 0) AS start_time, utc(max("end"), 0) AS end_time, utc(min(submit), 0) AS submit_time,
+           sum(gpus)::BIGINT AS gpus, string_agg(DISTINCT node, ',' ORDER BY node) AS hosts,
+           first({state: state, node: node, exit_code: exit_code, cause: cause, detail: detail, source_id: source_id, line: line}
+                 ORDER BY precedence, "end", part) AS worst
+    FROM latest GROUP BY cluster, "group"
+)
+SELECT * EXCLUDE (worst) REPLACE (CASE WHEN worst.state <> 'RUNNING' THEN end_time END AS end_time),
+       worst.state AS state, worst.exit_code AS exit_code, worst.cause AS stated_cause, worst.detail AS detail,
+       CASE WHEN worst.state = 'NODE_FAIL' THEN worst.node END AS failed_node, worst.source_id AS source_id, worst.line AS line
+FROM groups;

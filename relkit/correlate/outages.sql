@@ -1,0 +1,49 @@
+-- The stretches in which each node was out of service. An outage with no end is still open.
+
+CREATE OR REPLACE TEMP TABLE state_changes AS
+SELECT event_id, node, time, kind = 'node_up' AS up, kind, cause, detail, rule, source_id, line
+FROM fact_events
+WHERE time IS NOT NULL AND node IS NOT NULL
+  AND (kind IN ('node_down', 'node_drain', 'node_up') OR kind = 'boot' AND rule = 'node-state'
+       OR rule = 'table' AND (source_id, line) IN (SELECT (source_id, line) FROM fact_events WHERE kind = 'node_up' AND rule = 'table'));
+
+CREATE OR REPLACE TABLE fact_repairs AS
+WITH numbered AS (
+    SELECT *, row_number() OVER (PARTITION BY source_id, node, up ORDER BY time, line) AS number,
+           sum(CASE WHEN up THEN -1 ELSE 1 END) OVER (PARTITION BY source_id, node) AS unmatched
+    FROM state_changes
+),
+downs AS (FROM numbered WHERE NOT up),
+ups AS (FROM numbered WHERE up),
+-- A row of a table may state its own end. Failing that, a table's faults and repairs pair off in order, so
+-- overlapping faults each keep theirs. In a log, the next return to service ends whatever was open.
+ended AS (
+    SELECT d.event_id, d.node, d.time AS start_time, d.kind, d.cause, d.detail, d.line,
+           coalesce(own.time, CASE WHEN paired.time >= d.time THEN paired.time END, next.time) AS end_time
+    FROM downs d
+    LEFT JOIN (SELECT source_id, line, node, max(time) AS time FROM ups GROUP BY ALL) own USING (source_id, line, node)
+    LEFT JOIN ups paired ON d.rule = 'table' AND d.unmatched IN (0, 1) AND paired.source_id = d.source_id AND paired.node = d.node AND paired.number = d.number
+    ASOF LEFT JOIN (SELECT DISTINCT node, time FROM ups) next ON next.node = d.node AND next.time > d.time
+),
+-- A return to service may have gone unlogged, but no job starts on a node that is out.
+long AS (FROM ended WHERE end_time IS NULL OR end_time > start_time + INTERVAL 1 DAY),
+restarts AS (
+    SELECT l.event_id, min(a.start_time) AS time
+    FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) h JOIN long l USING (node) JOIN fact_attempts a USING (list_id)
+    WHERE a.start_time > l.start_time + ${clock_slack} GROUP BY l.event_id
+)
+SELECT e.* REPLACE (least(e.end_time, r.time) AS end_time)
+FROM ended e LEFT JOIN restarts r USING (event_id)
+-- A table that never records a repair says nothing of how long its faults lasted.
+WHERE least(e.end_time, r.time) IS NOT NULL OR EXISTS (FROM ups)
+   OR event_id IN (SELECT event_id FROM state_changes WHERE rule <> 'table');
+
+CREATE OR REPLACE TABLE fact_outages AS
+WITH ordered AS (
+    SELECT *, coalesce(start_time > max(coalesce(end_time, 'infinity')) OVER (node_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), true) AS begins
+    FROM fact_repairs WINDOW node_order AS (PARTITION BY node ORDER BY start_time, line, event_id)
+),
+numbered AS (SELECT *, sum(begins::INTEGER) OVER (PARTITION BY node ORDER BY start_time, line, event_id) AS number FROM ordered)
+SELECT node, min(start_time) AS start_time, nullif(max(coalesce(end_time, 'infinity')), 'infinity') AS end_time,
+       first({event_id: event_id, cause: coalesce(cause, 'unknown')} ORDER BY start_time, line) AS opening
+FROM numbered GROUP BY node, number;

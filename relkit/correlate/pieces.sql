@@ -1,0 +1,25 @@
+-- The pieces of job output that outputs.py ties to attempts.
+
+CREATE OR REPLACE TEMP TABLE pieces AS
+WITH table_rows AS (
+    SELECT source_id, job_id, attempt, least(start, "end") AS first, greatest(start, "end") AS last FROM record_checkpoints WHERE segment IS NULL
+    UNION ALL SELECT source_id, job_id, attempt, stamp, stamp FROM record_steps WHERE segment IS NULL
+),
+written AS (
+    SELECT s.*, 0 AS attempt,
+           has_steps OR state IS NOT NULL OR (source_id, segment) IN (SELECT (source_id, segment) FROM record_checkpoints) AS has_content,
+           (source_id, segment) IN (SELECT (source_id, segment) FROM record_job_errors WHERE NOT step_follows) AS ends_in_error
+    FROM record_segments s
+    UNION ALL BY NAME
+    SELECT source_id, job_id, coalesce(attempt, 0) AS attempt, -1 AS segment, min(first) AS first, max(last) AS last,
+           true AS has_content, false AS ends_in_error
+    FROM table_rows GROUP BY ALL
+)
+SELECT row_number() OVER () AS piece_id, p.* REPLACE (
+           coalesce(raw_ids.job_id, p.job_id) AS job_id,
+           utc(dated(first, first_year), zone_number) AS first, utc(dated(last, first_year), zone_number) AS last,
+           utc(killed, zone_number) AS killed, utc(dated(training_began, first_year), zone_number) AS training_began),
+       -- How rows find their piece: a segment's by its number, a table's by what they state.
+       CASE WHEN segment < 0 THEN concat(p.job_id, '/', attempt) ELSE segment::VARCHAR END AS piece_key,
+       rank, zone_number, first_year, cluster
+FROM written p JOIN clocks USING (source_id) LEFT JOIN raw_ids ON raw_ids.raw_id = p.job_id;

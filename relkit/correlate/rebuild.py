@@ -1,0 +1,49 @@
+"""Rebuild every fact and view from the records. Run inside the writer's transaction."""
+
+from pathlib import Path
+
+from relkit.correlate import clocks, host_lists, outputs
+from relkit.model import taxonomy
+from relkit.store.connection import Connection
+from relkit.store.frames import script
+
+# The windows of docs/methods.md, as SQL.
+WINDOWS = {
+    "late_report": "INTERVAL 5 MINUTE",  # a fault may be logged this long after the end that it caused
+    "near_end": "INTERVAL 10 MINUTE",  # weak evidence counts this close to the end
+    "ridden_out": "INTERVAL 35 MINUTE",  # the longest collective timeout, and a little
+    "clock_slack": "INTERVAL 150 SECOND",  # a node's clock may be this far from the scheduler's
+    "incident_gap": "INTERVAL 15 MINUTE",
+    "late_states": "('FAILED', 'NODE_FAIL', 'BOOT_FAIL', 'OUT_OF_MEMORY')",
+}
+
+
+def rebuild(connection: Connection) -> None:
+    def run(name: str) -> None:
+        connection.execute(script(Path(__file__).with_name(f"{name}.sql"), **WINDOWS))
+
+    _define_taxonomy(connection)
+    clocks.settle(connection)
+    run("controller_runs")
+    host_lists.expand(connection)
+    run("attempts")
+    outputs.place(connection)
+    run("training")
+    run("events")
+    run("outages")
+    run("interruptions")
+    run("incidents")
+    run("runs")
+    run("views")
+
+
+def _define_taxonomy(connection: Connection) -> None:
+    cases = " ".join(
+        f"WHEN cause IN ({', '.join(map(repr, causes))}) THEN '{domain}'"
+        for domain, causes in taxonomy.CAUSES_BY_DOMAIN.items()
+    )
+    faults = ", ".join(repr(cause) for cause in taxonomy.DOMAIN_OF if taxonomy.is_fault(cause))
+    connection.execute(
+        f"CREATE OR REPLACE MACRO domain_of(cause) AS CASE {cases} END;"
+        f"CREATE OR REPLACE MACRO is_fault(cause) AS coalesce(cause IN ({faults}), false)"
+    )

@@ -1,0 +1,83 @@
+"""Run tasks on dask.distributed. Workers must see the logs and the database's folder at the same paths."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from relkit import __version__
+from relkit.ingestion.executors import Advance
+from relkit.ingestion.tasks import Outcome, Task, run_task
+from relkit.model.errors import RelkitError
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 120
+
+
+@contextmanager
+def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], Advance], list[Outcome]]]]:
+    """How many tasks the scheduler's workers can run at once, and a function that runs tasks on them."""
+    try:
+        import distributed
+    except ImportError:
+        raise RelkitError(
+            "--scheduler needs dask.distributed.",
+            'Install the extra from the checkout: pip install ".[distributed]"',
+        ) from None
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise RelkitError(
+            f"Cannot reach the dask scheduler at {address}: {error}.",
+            "Check the address and any TLS settings.",
+        ) from None
+
+    def await_worker() -> None:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise RelkitError(
+                f"The dask scheduler at {address} has had no worker for {_WORKER_SECONDS} s. Nothing was stored.",
+                "Start workers, or leave out --scheduler.",
+            ) from None
+
+    def run(tasks: Sequence[Task], advance: Advance) -> list[Outcome]:
+        futures = {client.submit(_run_remotely, task, __version__, pure=False): task for task in tasks}
+        outcomes: dict[Any, Outcome] = {}
+        while waiting := [future for future in futures if future not in outcomes]:
+            try:
+                done = distributed.wait(waiting, timeout=5, return_when="FIRST_COMPLETED").done
+            except TimeoutError:
+                await_worker()
+                continue
+            for future in done:
+                try:
+                    outcomes[future] = future.result()
+                except (
+                    distributed.KilledWorker,
+                    distributed.client.FutureCancelledError,
+                    ImportError,
+                ) as error:
+                    raise RelkitError(
+                        f"The workers at {address} could not finish: {error}. Nothing was stored.",
+                        "Check that they have relkit installed and enough memory.",
+                    ) from None
+                advance(sum(found.size for found in futures[future].files))
+        return [outcomes[future] for future in futures]
+
+    with client:
+        await_worker()
+        yield max(2, sum(client.nthreads().values())), run
+
+
+def _run_remotely(task: Task, version: str) -> Outcome:
+    if version != __version__:
+        raise RelkitError(
+            f"A worker has relkit {__version__}, not {version}.", "Install the same release on all."
+        )
+    if not os.access(task.scratch, os.W_OK):
+        raise RelkitError(
+            f"A worker cannot write to {task.scratch}.",
+            "Keep the database on a file system that the workers share.",
+        )
+    return run_task(task)

@@ -1,0 +1,61 @@
+"""Collect records from many files into frames, and hand each on when it is large enough."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, get_args, get_type_hints
+
+import polars as pl
+
+from relkit.model.records import Record
+
+_ROWS_PER_FRAME = 100_000
+_DTYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
+
+Deliver = Callable[[type[Record], pl.DataFrame], None]
+
+
+@cache
+def schema_of(kind: type[Record]) -> dict[str, type[pl.DataType]]:
+    hints = get_type_hints(kind)
+    return {name: _DTYPES[(get_args(hint) or (hint,))[0]] for name, hint in hints.items()}
+
+
+class Batch:
+    """Frames leave through `deliver`, each with a `source_id` column."""
+
+    def __init__(self, deliver: Deliver) -> None:
+        self._deliver = deliver
+        self._rows: dict[type[Record], list[Sequence[Any]]] = defaultdict(list)
+        self._sources: dict[type[Record], list[int]] = defaultdict(list)
+        self._frames: dict[type[Record], list[pl.DataFrame]] = defaultdict(list)
+
+    def add_rows(self, source_id: int, kind: type[Record], rows: Sequence[Sequence[Any]]) -> None:
+        self._rows[kind].extend(rows)
+        self._sources[kind].extend([source_id] * len(rows))
+        if len(self._rows[kind]) >= _ROWS_PER_FRAME:
+            self._flush(kind)
+
+    def add_frame(self, source_id: int, kind: type[Record], frame: pl.DataFrame) -> None:
+        """Columns that the frame lacks are null."""
+        columns = [
+            (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in schema_of(kind).items()
+        ]
+        self._frames[kind].append(frame.select(*columns, source_id=pl.lit(source_id, pl.Int64)))
+        if sum(each.height for each in self._frames[kind]) >= _ROWS_PER_FRAME:
+            self._flush(kind)
+
+    def close(self) -> None:
+        for kind in {*self._rows, *self._frames}:
+            self._flush(kind)
+
+    def _flush(self, kind: type[Record]) -> None:
+        frames, rows = self._frames.pop(kind, []), self._rows.pop(kind, [])
+        if rows:
+            columns = zip(schema_of(kind).items(), zip(*rows, strict=True), strict=True)
+            # Not strict: a number too large for its column becomes null instead of sinking the batch.
+            series = [pl.Series(name, values, dtype, strict=False) for (name, dtype), values in columns]
+            frames.append(pl.DataFrame([*series, pl.Series("source_id", self._sources.pop(kind), pl.Int64)]))
+        if frames:
+            self._deliver(kind, pl.concat(frames))

@@ -1,0 +1,203 @@
+"""Type the cells of a table, a column at a time. Usual spellings are parsed in bulk, the rest once each."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import polars as pl
+
+from relkit.model import hosts
+from relkit.model.clock import LOCAL, SECOND, YEARLESS
+from relkit.model.errors import InputError
+from relkit.model.taxonomy import STATES
+from relkit.readers import stamps
+from relkit.readers.logfile import LogFile
+from relkit.readers.tables import LINE
+
+NOTHING = ("", "unknown", "none", "(null)", "null", "n/a", "na", "nan", "nat", "-", "0", "invalid")
+UNREADABLE = -1  # stands for a cell that holds something, but not a time
+_NEVER_STARTED = (4294967294, 4294967295)
+_STATE_SYNONYMS = {
+    "CD": "COMPLETED", "F": "FAILED", "CA": "CANCELLED", "CANCELED": "CANCELLED", "TO": "TIMEOUT",
+    "NF": "NODE_FAIL", "PR": "PREEMPTED", "OOM": "OUT_OF_MEMORY", "BF": "BOOT_FAIL", "DL": "DEADLINE",
+    **dict.fromkeys(("RQ", "RF", "RH", "SE", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT"), "REQUEUED"),
+    **dict.fromkeys(
+        ("R", "S", "CG", "CF", "SO", "ST", "SI", "SUSPENDED", "COMPLETING", "CONFIGURING"), "RUNNING"
+    ),
+    **dict.fromkeys(("STAGE_OUT", "STOPPED", "SIGNALING"), "RUNNING"),
+    # A revoked record is a federation's copy of a job that ran elsewhere: like a pending one, no attempt.
+    **dict.fromkeys(("PD", "RD", "RV", "REVOKED", "RESV_DEL_HOLD", "EXPEDITING"), "PENDING"),
+    "RS": "RESIZING",
+}
+
+
+def each_distinct(column: pl.Series, convert: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
+    values = column.unique().drop_nulls()
+    converted = pl.Series([convert(value) for value in values], dtype=dtype, strict=False)
+    if values.is_empty():
+        return column.cast(dtype)
+    return column.replace_strict(values, converted, default=None, return_dtype=dtype)
+
+
+def slurm_state(text: str) -> str | None:
+    """Slurm's name for a state that may be abbreviated, cut short, or followed by `by 4471`."""
+    name = re.sub(r"[ -]", "_", re.sub(r" BY( .*)?$", "", text.upper().rstrip("+ ")))
+    name = _STATE_SYNONYMS.get(name, name)
+    if name not in STATES and text.endswith("+"):
+        fits = [state for state in STATES if state.startswith(name) or name.startswith(state)]
+        name = fits[0] if len(fits) == 1 else name
+    return name if name in STATES else None
+
+
+def number(text: str, decimal_comma: bool = False) -> float | None:
+    """A number with thousands separators, a decimal comma, a percent sign, or old Slurm's K for 1024."""
+    text = re.sub(r"[ '’_\u00a0\u202f]", "", text).replace("−", "-")
+    scale = 1024.0 if text.endswith("K") else 0.01 if text.endswith("%") else 1.0
+    text = text.rstrip("K%")
+    if "," in text and "." in text:
+        decimal_comma = text.rfind(",") > text.rfind(".")
+    elif "," in text:
+        decimal_comma = text.count(",") == 1 and (
+            decimal_comma or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)
+        )
+    else:
+        decimal_comma = text.count(".") > 1
+    try:
+        return (
+            float(text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")) * scale
+        )
+    except ValueError:
+        return None
+
+
+def _count(text: str) -> int | None:
+    value = number(text.replace(".", "") if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text) else text)
+    return round(value) if value is not None and abs(value) < 1e15 else None
+
+
+def integers(column: pl.Series) -> pl.Series:
+    plain = column.cast(pl.Int64, strict=False)
+    return plain if plain.null_count() == column.null_count() else each_distinct(column, _count, pl.Int64)
+
+
+def decimals(column: pl.Series) -> pl.Series:
+    plain = column.cast(pl.Float64, strict=False)
+    if plain.null_count() == column.null_count():
+        return plain
+    # 7,935 is ambiguous by itself. A point anywhere in the column means that its commas group thousands.
+    decimal_comma = not column.str.contains(r"\.\d*$").any()
+    return each_distinct(column, lambda text: number(text, decimal_comma), pl.Float64)
+
+
+def times(column: pl.Series, day_first: bool) -> pl.Series:
+    """Stamps; null for Slurm's words for "not yet"; UNREADABLE for anything else."""
+    sample = column.drop_nulls().head(50)
+    if sample.str.contains(r"^\d{10}$").any():
+        seconds = column.cast(pl.Int64, strict=False)
+        usual = (seconds * SECOND).set(
+            ~seconds.is_between(10**9, _NEVER_STARTED[0] - 1).fill_null(False), None
+        )
+    else:
+        spelling = "%Y-%m-%d %H:%M:%S" if sample.str.contains(" ").any() else "%Y-%m-%dT%H:%M:%S"
+        moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        usual = moments.cast(pl.Int64) * 8 + LOCAL
+    if usual.null_count() == column.null_count():
+        return usual
+
+    def convert(text: str) -> int | None:
+        if text.lower() in NOTHING or text in map(str, _NEVER_STARTED):
+            return None
+        stamp = stamps.parse(text, day_first)
+        return UNREADABLE if stamp is None or stamp & YEARLESS else stamp
+
+    rest = usual.is_null().arg_true()
+    return usual.scatter(rest, each_distinct(column.gather(rest), convert, pl.Int64))
+
+
+def with_date_order(
+    log: LogFile, frames: Iterable[pl.DataFrame], columns: Iterable[str]
+) -> Iterator[tuple[pl.DataFrame, bool]]:
+    """Each frame, with whether its slashed dates put the day first. A part above 12 anywhere settles it."""
+    columns = tuple(columns)
+    day_first = {"dmy": True, "mdy": False}.get(log.options.date_order or "")
+    held: list[pl.DataFrame] = []
+    open_dates: set[str] = set()
+    for frame in frames:
+        if day_first is None:
+            for name in (
+                name for name in columns if name in frame.columns and frame[name].dtype == pl.String
+            ):
+                column = frame[name].drop_nulls()
+                if column.head(50).str.contains(r"^\d{4}-|^\d{10}").any():
+                    continue
+                dates = column.str.extract(r"(?:^|\s)(\d\d?[/-]\d\d?[/-]\d{2,4})").drop_nulls().unique()
+                open_dates.update(dates)
+            shown = {stamps.day_first_evidence(date) for date in open_dates} - {None}
+            if len(shown) > 1:
+                raise InputError(
+                    "Some of its dates put the day first and others the month.",
+                    "Export it again, or pass --date-order mdy or dmy and see which rows are rejected.",
+                )
+            day_first = shown.pop() if shown else None
+        held.append(frame)
+        if day_first is not None or not open_dates:
+            yield from ((each, bool(day_first)) for each in held)
+            held = []
+    if held:
+        day_first = _guess_day_first(log, sorted(open_dates))
+        yield from ((each, day_first) for each in held)
+
+
+def _guess_day_first(log: LogFile, dates: list[str]) -> bool:
+    readings = [[stamps.parse(date, day_first) or 0 for date in dates] for day_first in (False, True)]
+    month_first_span, day_first_span = (max(reading) - min(reading) for reading in readings)
+    day_first = day_first_span < month_first_span  # a log's days lie close together
+    if readings[0] != readings[1]:
+        taken, other = ("day first", "mdy") if day_first else ("month first", "dmy")
+        log.warn(
+            f"Its dates are ambiguous: in {dates[0]} the day or the month could come first, and no day is above 12. "
+            f"They were read {taken}. If that is wrong, ingest it again with --date-order {other}."
+        )
+    return day_first
+
+
+def bad_host_lists(column: pl.Series) -> pl.Series:
+    """For each cell, why it is no host list, or null."""
+
+    def problem(text: str) -> str | None:
+        try:
+            hosts.check(text)
+        except InputError as error:
+            return error.problem
+        return None
+
+    doubtful = column.set(column.str.contains(f"^{hosts.PLAINLY_SAFE}$").fill_null(False), None)
+    return each_distinct(doubtful, problem, pl.String)
+
+
+def time_problems(names: Iterable[str]) -> dict[str, pl.Expr]:
+    problems = {}
+    for name in names:
+        problems[f"its {name} is not a date and time"] = pl.col(name) == UNREADABLE
+        problems[f"its {name} is in an absurd year"] = ~pl.col(name).is_between(
+            stamps.EARLIEST, stamps.LATEST
+        )
+    return problems
+
+
+def set_aside(
+    log: LogFile, typed: pl.DataFrame, text: pl.DataFrame, problems: Mapping[str, pl.Expr]
+) -> pl.DataFrame:
+    """Reject the rows of `typed` that have a problem. `text` has the same rows as they were written."""
+    bad = typed.select(pl.any_horizontal(problems.values()).fill_null(False)).to_series()
+    if not bad.any():
+        return typed
+    reason = pl.coalesce(pl.when(test).then(pl.lit(why)) for why, test in problems.items())
+    written = pl.concat_str(pl.exclude(LINE).cast(pl.String).fill_null(""), separator="|")
+    rows = (
+        text.filter(bad)
+        .select(LINE, written.alias("text"))
+        .with_columns(typed.filter(bad).select(reason.alias("why")))
+    )
+    for line, row, why in rows.iter_rows():
+        log.reject(line, why, row)
+    return typed.filter(~bad)

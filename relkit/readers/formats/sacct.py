@@ -1,0 +1,222 @@
+"""sacct as text: `-P`, `-p`, `--delimiter`, the fixed-width table, or any of them through a spreadsheet.
+
+JobID|State|ExitCode|Start|End|NNodes|NodeList|AllocTRES|JobName
+1029|NODE_FAIL|0:0|2026-12-25T04:11:02|2026-12-25T04:11:33|2|gpu-[001-002]|gres/gpu=16|a|b|c
+"""
+
+import re
+
+import polars as pl
+
+from relkit.model.errors import InputError
+from relkit.model.hosts import short_name
+from relkit.model.records import Job, Origin
+from relkit.readers import cells, slurm_fields
+from relkit.readers.logfile import LogFile
+from relkit.readers.tables import LINE, Dialect, Header, column_key, find_header, read_table
+
+NAME = "sacct"
+RANK = 30
+
+_TIMES = ("submit", "eligible", "start", "end")
+_COPIED = {"cluster": "cluster", "jobname": "name", "user": "user", "account": "account"}
+_COPIED |= {"partition": "partition", "qos": "qos"}
+_WANTED = frozenset(
+    (
+        *_TIMES,
+        *_COPIED,
+        *("jobid", "jobidraw", "state", "exitcode", "elapsed", "elapsedraw", "nnodes", "allocnodes"),
+        *("nodelist", "alloctres", "allocgres", "failednode", "restarts"),
+    )
+)
+_OTHER_FIELDS = frozenset({"alloccpus", "ncpus", "maxrss", "timelimit", "reqtres", "reqmem", "cputime"})
+_XDMOD = (
+    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,"
+    "state,nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
+)
+_ID = r"[0-9]+(?:_[0-9]+|_\[[^\]]*\]?|\+[0-9]+)?"
+_TIME = r"[0-9][0-9TZAPM:./ +-]*|Unknown|None"
+_TRES = r"[\w/:.-]+=[\w.]+(?:,[\w/:.-]+=[\w.]+)*"
+_HOST = r"(?:[\w.-]|\[[0-9,-]+\])+"
+_SHAPES = {
+    **dict.fromkeys(("jobid", "jobidraw"), rf"{_ID}(?:\.\w+(?:\+[0-9]+)?)?"),
+    **dict.fromkeys(_TIMES, _TIME),
+    **dict.fromkeys(("alloctres", "reqtres"), _TRES),
+    **dict.fromkeys(("allocgres", "reqgres"), r"[\w.-]+:[\w:.-]+(?:,[\w.-]+:[\w:.-]+)*"),
+    **dict.fromkeys(("exitcode", "derivedexitcode"), r"[0-9]+:[0-9]+"),
+    **dict.fromkeys(("nnodes", "ncpus", "alloccpus", "elapsedraw", "uid", "gid", "restarts"), r"[0-9.]+K?"),
+    **dict.fromkeys(("elapsed", "suspended", "cputime"), r"[0-9:-]+|INVALID"),
+    "state": r"[A-Z_]+(?: by -?[0-9]+)?",
+    "nodelist": rf"None assigned|{_HOST}(?:,{_HOST})*",
+    **dict.fromkeys(("user", "partition"), r"[\w.@$-]+"),
+}
+_RARE_SHAPES = {"partition": r"[\w.-]+(?:,[\w.-]+)*"}  # a job that never started may list several
+_FREE_TEXT = frozenset(
+    {"jobname", "workdir", "submitline", "comment", "constraints", "admincomment", "systemcomment", "extra"}
+    | {"stdout", "stderr", "stdin", "flags"}
+)
+_HEADERLESS = re.compile(
+    rf" *{_ID} *([|;,\t]|  ).*(?<![\w=])(?:COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING|NODE_FAIL|PREEMPTED)\b"
+)
+
+
+def _is_header(header: Header) -> bool:
+    keys = set(header.keys)
+    return bool(keys & {"jobid", "jobidraw"}) and len(keys & (_WANTED | _OTHER_FIELDS)) > 2
+
+
+def recognise(log: LogFile, lines: list[str]) -> bool:
+    if header := find_header(lines, _is_header, "job"):
+        return not ("time" in header.keys and "state" not in header.keys)
+    rows = sum(bool(_HEADERLESS.match(line)) for line in lines[:20])
+    return rows > len(lines[:20]) / 2 or (bool(log.options.columns) and _given_header(log, lines) is not None)
+
+
+def _given_header(log: LogFile, lines: list[str]) -> Header | None:
+    """The header for a file that has none: from --columns, or Open XDMoD's."""
+    names = tuple(name.partition("%")[0] for name in log.options.columns) or tuple(_XDMOD.split(","))
+    for line in lines[:20]:
+        for delimiter in ("|", "\t", ";", ","):
+            row = dict(zip(map(column_key, names), line.split(delimiter), strict=False))
+            if len(row) == len(names) and re.match(
+                _ID, row.get("jobid", row.get("jobidraw", "")).strip('" ')
+            ):
+                if log.options.columns or (cells.slurm_state(row["state"]) and ":" in row["exitcode"]):
+                    trailing = line.endswith(delimiter) and line.count(delimiter) == len(names)
+                    return Header(names + ("",) * trailing, delimiter)
+        if log.options.columns and len(line.split()) == len(names) and _HEADERLESS.match(line):
+            return Header(names, None)
+    return None
+
+
+def read(log: LogFile) -> None:
+    lines, header = log.opening(60), None
+    if not (found := find_header(lines, _is_header, "job")):
+        found = header = _given_header(log, lines)
+        if not header:
+            problem = "its rows do not fit --columns" if log.options.columns else "it has no header"
+            raise InputError(
+                f"It looks like sacct output, but {problem}.",
+                "Name its columns in order with --columns JobID,State,Start,End,..., or export it without -n.",
+            )
+        if not log.options.columns:
+            log.source.timezone = "UTC"  # Open XDMoD's exports always are
+    assert found
+    _require_columns(found)
+    frames = read_table(log, Dialect(_is_header, "job", _WANTED, _SHAPES, _FREE_TEXT, _RARE_SHAPES), header)
+    ids = []
+    for frame, day_first in cells.with_date_order(log, frames, _TIMES):
+        jobs = _jobs(log, frame, day_first)
+        ids.append(jobs.filter(pl.col("state") != "RESIZING")["job_id"].hash())
+        log.add_frame(Job, jobs.filter(pl.col("state") != "PENDING"))
+    if log.source.rejected and not log.source.records and re.search(r"[|,; ]\d\d:\d\d:\d\d[|,; ]", log.head):
+        log.warn(
+            "Its times may lack their dates. Unset SLURM_TIME_FORMAT, or set it to %s, and export again."
+        )
+    if ids:
+        slurm_fields.warn_if_requeues_are_hidden(log, sum(map(len, ids)), pl.concat(ids).n_unique())
+
+
+def _require_columns(header: Header) -> None:
+    keys = {"jobid" if key == "jobidraw" else key for key in header.keys}
+    if missing := [name for name in ("JobID", "State", "Start", "End") if name.lower() not in keys]:
+        raise InputError(
+            f"This sacct output has no {' or '.join(missing)} column, so nothing can be computed from it.",
+            f"Export it again with: {slurm_fields.RECOMMENDED_EXPORT}",
+        )
+
+
+def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
+    if "jobid" not in text.columns and "jobidraw" in text.columns:
+        text = text.rename({"jobidraw": "jobid"})
+    text = _without_steps(log, text)
+
+    def column(name: str) -> pl.Series:
+        return (
+            text[name] if name in text.columns else pl.repeat(None, text.height, dtype=pl.String, eager=True)
+        )
+
+    def decoded(name: str, index: int) -> pl.Series:
+        return cells.each_distinct(
+            column(name), lambda code: slurm_fields.exit_and_signal(code)[index], pl.Int64
+        )
+
+    tres, node_list = column("alloctres"), column("nodelist")
+    unplaced = node_list.is_in(["None assigned", "(null)", "None assig+"]).fill_null(False)
+    cut = node_list.str.ends_with("+").fill_null(False)
+    if cut.any():
+        log.warn(
+            "Some node lists are cut short with +, so faults cannot be tied to those jobs. Export with -P."
+        )
+    node_list = node_list.set(unplaced | cut, None)
+    gpus = cells.each_distinct(tres, slurm_fields.gpus_in_tres, pl.Int64)
+    typed = pl.DataFrame(
+        {
+            "line": text[LINE],
+            "job_id": column("jobid"),
+            "raw_id": column("jobidraw").set((column("jobidraw") == column("jobid")).fill_null(False), None),
+            "state": cells.each_distinct(column("state"), cells.slurm_state, pl.String),
+            "detail": cells.each_distinct(
+                column("state"), lambda state: state if " by " in state else None, pl.String
+            ),
+            **{name: column(key) for key, name in _COPIED.items()},
+            **{name: cells.times(column(name), day_first) for name in _TIMES},
+            "exit_code": decoded("exitcode", 0),
+            "signal": decoded("exitcode", 1),
+            "elapsed": cells.integers(text["elapsedraw"])
+            if "elapsedraw" in text.columns
+            else _seconds(column("elapsed")),
+            "nodes": cells.integers(column("nnodes" if "nnodes" in text.columns else "allocnodes")),
+            "gpus": gpus.fill_null(
+                cells.each_distinct(column("allocgres"), slurm_fields.gpus_in_gres, pl.Int64)
+            ),
+            "no_gpus_listed": gpus.is_null() & ~tres.str.ends_with("+"),
+            "hosts": node_list,
+            "bad_hosts": cells.bad_host_lists(node_list),
+            "unplaced": unplaced,
+            "failed_node": cells.each_distinct(column("failednode"), short_name, pl.String),
+            "restarts": cells.integers(column("restarts")),
+        }
+    )
+    # Before 22.05 a job that never started shows Start equal to End, on no nodes.
+    never_ran = pl.col("unplaced") & (pl.col("start") == pl.col("end"))
+    typed = typed.with_columns(
+        origin=Origin.ACCOUNTING.value, start=pl.when(never_ran).then(None).otherwise("start")
+    )
+    problems = {
+        "its JobID is not a job id": ~pl.col("job_id").str.contains(f"^{_ID}\\+?$").fill_null(False),
+        "its State is not one of Slurm's": pl.col("state").is_null(),
+        **cells.time_problems(_TIMES),
+        slurm_fields.ENDS_BEFORE_START: slurm_fields.ends_before_start(),
+        "it has a final state but no End": pl.col("end").is_null()
+        & ~pl.col("state").is_in(["RUNNING", "PENDING", "REQUEUED"]),
+        "it has a negative count": (pl.col("nodes") < 0) | (pl.col("gpus") < 0),
+        "its NodeList is not a host list, or names too many hosts": pl.col("bad_hosts").is_not_null(),
+    }
+    return cells.set_aside(log, typed, text, problems)
+
+
+def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
+    if "jobid" not in text.columns:
+        return text
+    job_id = pl.col("jobid")
+    if text["jobid"].str.ends_with(".0").all():  # a spreadsheet made floats of the ids
+        text = text.with_columns(job_id.str.strip_suffix(".0"))
+    step = job_id.str.contains(".", literal=True).fill_null(False)
+    if text["jobid"].str.ends_with("+").any():
+        # A cut id is a step that lost its dot if it lacks a user or follows the row it was cut from.
+        cut = job_id.str.ends_with("+") & ~step
+        whole = pl.when(~cut & ~step).then(job_id).forward_fill()
+        follows = (job_id.str.strip_suffix("+") == whole).fill_null(False)
+        step |= cut & (follows | (pl.col("user").is_null() if "user" in text.columns else False))
+        if text.select((cut & ~step).any()).item():
+            log.warn("Some job ids are cut short with +, so different jobs may share one. Export with -P.")
+    return text.filter(~step.fill_null(False))
+
+
+def _seconds(elapsed: pl.Series) -> pl.Series:
+    parts = (
+        elapsed.str.extract_groups(r"^(?:(\d{1,5})-)?(\d{1,6}):(\d\d):(\d\d)$").struct.unnest().cast(pl.Int64)
+    )
+    days, hours, minutes, seconds = parts.get_columns()
+    return ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds

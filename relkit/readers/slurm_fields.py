@@ -1,0 +1,79 @@
+"""What Slurm's job records share, whichever program printed them."""
+
+import re
+
+import polars as pl
+
+from relkit.model import hosts, rotation
+from relkit.model.clock import LOCAL, SECOND
+from relkit.model.errors import InputError
+from relkit.model.records import Job
+from relkit.readers import stamps
+from relkit.readers.logfile import LogFile
+
+RECOMMENDED_EXPORT = (
+    "SLURM_TIME_FORMAT=%s sacct -a -D -X -P -S now-90days -E now -o JobID,JobIDRaw,Cluster,User,Account,"
+    "Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,ElapsedRaw,NNodes,NodeList,AllocTRES,JobName"
+)
+ENDS_BEFORE_START = "it ends before it starts"
+_COLLECTED = re.compile(r"sacct-(?:.*-)?\d{8}T\d{6}Z-\d{8}T\d{6}Z-[0-9a-f]{8}\.txt")
+
+
+def gpus_in_tres(tres: str) -> int | None:
+    """The untyped count is the total. Typed entries break it down, and are added only in its absence."""
+    if tres.endswith("+"):
+        return None
+    counts = re.findall(
+        r"(?:^|,) ?(?:gres/)?gpu(:[^=,]+)?=(\d{1,9}(?:\.\d+)?)(K?)", tres.lower().replace("k,", "K,")
+    )
+    counts = [(typed, float(count) * (1024 if kilo else 1)) for typed, count, kilo in counts]
+    total = [count for typed, count in counts if not typed] or [sum(count for _, count in counts)]
+    return round(total[0]) if counts else None
+
+
+def gpus_in_gres(gres: str) -> int | None:
+    counts = re.findall(r"(?:^|,)gpu(?::[^:,]+)?:(\d{1,9})(?=$|[,(])", gres)
+    return sum(map(int, counts)) if counts else None
+
+
+def exit_and_signal(text: str) -> tuple[int | None, int | None]:
+    """`2:0`, or the `02:00` and `2:00:00 AM` that a spreadsheet makes of it. Signal 125 marks out of memory."""
+    match = re.fullmatch(r"(\d{1,5})(?::(\d{1,3}))?(?::00)?(?:\.0+)?(?: ([AP])M)?", text)
+    if not match:
+        return None, None
+    code = int(match[1]) % 12 + 12 * (match[3] == "P") if match[3] else int(match[1])
+    signal = int(match[2] or 0)
+    return code, 0 if signal == 125 else signal
+
+
+def ends_before_start() -> pl.Expr:
+    """Local stamps may seem to, by up to an hour, when the clocks go back. Correlation sorts those out."""
+    slack = pl.when(pl.col("end") & LOCAL > 0).then(3600 * SECOND).otherwise(0)
+    return pl.col("end") + slack < pl.col("start")
+
+
+def add_job(log: LogFile, job: Job, text: str) -> None:
+    """Add one record of any scheduler, or set it aside if its values are absurd."""
+    times = [stamp for stamp in (job.submit, job.start, job.end) if stamp is not None]
+    try:
+        if any(stamps.plausible(stamp) is None for stamp in times):
+            raise InputError("it has a time in an absurd year")
+        if job.start and job.end and job.end + 3600 * SECOND * (job.end & LOCAL) < job.start:
+            raise InputError(ENDS_BEFORE_START)
+        if min(job.nodes or 0, job.gpus or 0) < 0:
+            raise InputError("it has a negative count")
+        if job.hosts:
+            hosts.check(job.hosts)
+    except InputError as error:
+        log.reject(job.line, error.problem, text)
+    else:
+        log.add(job._replace(eligible=stamps.plausible(job.eligible)))
+
+
+def warn_if_requeues_are_hidden(log: LogFile, records: int, distinct_ids: int) -> None:
+    # `relkit collect` always passes -D, and one of its short slices may well repeat no id.
+    if 1 < records == distinct_ids and not _COLLECTED.fullmatch(rotation.uncompressed(log.name)):
+        log.warn(
+            "No job id repeats, so it may have been exported without -D (--duplicates). That hides every "
+            "requeued attempt, and with them most node failures. Export it again with `sacct -D`."
+        )

@@ -1,0 +1,216 @@
+"""Tables whose columns have the names of relkit's views, by nature or through a mapping."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from relkit.model import taxonomy
+from relkit.model.clock import LOCAL
+from relkit.model.hosts import short_name
+from relkit.model.records import Checkpoint, Coverage, Event, Installation, Job, Origin, Step
+from relkit.readers import cells, slurm_fields
+from relkit.readers.logfile import LogFile
+from relkit.readers.tables import LINE, column_key
+
+COLUMNS = {
+    "checkpoints": (
+        "job_id",
+        "attempt",
+        "operation",
+        "step",
+        "start_time",
+        "end_time",
+        "blocking_seconds",
+        "status",
+    ),
+    "attempts": (
+        *(
+            "cluster",
+            "job_id",
+            "attempt",
+            "name",
+            "user",
+            "account",
+            "partition",
+            "qos",
+            "state",
+            "exit_code",
+        ),
+        *("signal", "submit_time", "eligible_time", "start_time", "end_time", "nodes", "gpus", "node_list"),
+        "failed_node",
+    ),
+    "events": (
+        "time",
+        "node",
+        "job_id",
+        "kind",
+        "code",
+        "device",
+        "cause",
+        "fatal",
+        "message",
+        "repaired_time",
+        "cluster",
+    ),
+    "progress": ("job_id", "attempt", "time", "step", "step_seconds", "loss", "mfu"),
+    "inventory": ("node", "install_time", "retire_time"),
+}
+# A table is taken for a view if it has all the columns of one of these sets.
+TELLTALES = {
+    "checkpoints": (("operation", "step"), ("operation", "end_time"), ("job_id", "step", "end_time")),
+    "attempts": (("job_id", "state", "start_time"), ("job_id", "state", "end_time")),
+    "events": (("node", "time", "kind"),),
+    "progress": (("job_id", "time", "step"),),
+    "inventory": (("node", "install_time"),),
+}
+_WORDS = {
+    "operation": {"save": "save", "load": "load", "restore": "load"},
+    "status": {word: word for word in ("ok", "failed", "incomplete")} | {"success": "ok"},
+    "kind": {kind: kind for kind in taxonomy.KINDS},
+    "cause": {cause: cause for cause in taxonomy.DOMAIN_OF},
+    "fatal": dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai"), "true")
+    | dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux"), "false"),
+}
+_INTEGERS = ("attempt", "step", "exit_code", "signal", "nodes", "gpus")
+_DECIMALS = ("blocking_seconds", "step_seconds", "loss", "mfu")
+
+
+def view_of(keys: Iterable[str]) -> str | None:
+    present = set(keys)
+    for view, telltales in TELLTALES.items():
+        if any(present.issuperset(map(column_key, names)) for names in telltales):
+            return view
+    return None
+
+
+def add_rows(log: LogFile, view: str, frames: Iterable[pl.DataFrame]) -> None:
+    """Type frames that are named by column key, set absurd rows aside, and add the rest."""
+    names = COLUMNS[view]
+    times = [name for name in names if name.endswith("time")]
+    renamed = (
+        frame.select(LINE, **{n: column_key(n) for n in names if column_key(n) in frame.columns})
+        for frame in frames
+    )
+    for text, day_first in cells.with_date_order(
+        log, (frame.pipe(_lists_as_text) for frame in renamed), times
+    ):
+        given = text.columns
+        blank = text.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in given)
+        typed = pl.DataFrame({"line": text[LINE]} | {name: _typed(blank[name], day_first) for name in names})
+        problems = cells.time_problems(times)
+        for name in (name for name in (*_WORDS, *_INTEGERS, *_DECIMALS, "state") if name in given):
+            filled = ~blank[name].cast(pl.String).str.to_lowercase().is_in(cells.NOTHING)
+            allowed = ", ".join(sorted(set(_WORDS[name].values()))) if name in _WORDS else None
+            what = f"one of {allowed}" if allowed else "one of Slurm's" if name == "state" else "a number"
+            problems[f"its {name} is not {what}"] = pl.col(name).is_null() & pl.lit(filled)
+            if name in ("step", "nodes", "gpus", "blocking_seconds", "step_seconds"):
+                problems[f"its {name} is negative"] = pl.col(name) < 0
+        if "end_time" in names:
+            typed = typed.with_columns(start="start_time", end="end_time")
+            problems[slurm_fields.ENDS_BEFORE_START] = slurm_fields.ends_before_start()
+        if view == "attempts":
+            typed = typed.with_columns(bad_hosts=cells.bad_host_lists(typed["node_list"]))
+            problems["it has no job_id"] = pl.col("job_id").is_null()
+            problems["its node_list is not a host list"] = pl.col("bad_hosts").is_not_null()
+        elif view == "events":
+            problems["it is repaired before it fails"] = pl.col("repaired_time") < pl.col("time")
+        elif view == "inventory":
+            problems["it has no node or no install_time"] = (
+                pl.col("node").is_null() | pl.col("install_time").is_null()
+            )
+        typed = typed.with_columns(
+            raw=text.select(
+                pl.concat_str(pl.exclude(LINE).cast(pl.String), separator=" ", ignore_nulls=True)
+            ).to_series()
+        )
+        _ADD[view](log, cells.set_aside(log, typed, text, problems))
+
+
+def _lists_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    lists = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.List)]
+    return frame.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
+
+
+def _typed(column: pl.Series, day_first: bool) -> pl.Series:
+    name = column.name
+    if isinstance(column.dtype, pl.Datetime) and name.endswith("time"):
+        return column.dt.epoch("us") * 8 + (0 if column.dtype.time_zone else LOCAL)
+    text = column.cast(pl.String)
+    if name.endswith("time"):
+        return cells.times(text, day_first)
+    if name in _INTEGERS:
+        return (
+            column.round().cast(pl.Int64, strict=False) if column.dtype.is_float() else cells.integers(text)
+        )
+    if name in _DECIMALS:
+        return cells.decimals(text)
+    if name in _WORDS:
+        return cells.each_distinct(
+            text, lambda word: _WORDS[name].get(word.lower().replace(" ", "_")), pl.String
+        )
+    if name == "state":
+        return cells.each_distinct(text, cells.slurm_state, pl.String)
+    if name in ("node", "failed_node"):
+        return cells.each_distinct(text, lambda node: short_name(node) or None, pl.String)
+    if name == "node_list":  # also as a printed list: ['a', 'b']
+        return (
+            text.str.replace(r"^\[(.*)\]$", "$1").str.replace_all("[\"']", "").str.replace_all(r"[\s;]+", ",")
+        )
+    return text.str.replace(r"^(\d+)\.0$", "$1") if name in ("job_id", "code") else text
+
+
+def _add_attempts(log: LogFile, rows: pl.DataFrame) -> None:
+    rows = rows.filter(pl.col("state").ne_missing("PENDING"))
+    origin = Origin.TABLE.value
+    log.add_frame(
+        Job,
+        rows.with_columns(origin=origin, submit="submit_time", eligible="eligible_time", hosts="node_list"),
+    )
+
+
+def _add_events(log: LogFile, rows: pl.DataFrame) -> None:
+    kind = pl.col("kind").fill_null("health_check")
+    rows = rows.with_columns(
+        stamp="time",
+        kind=kind,
+        fatal=(pl.col("fatal") == "true").fill_null(kind != "node_up"),
+        raw=pl.coalesce("message", "raw"),
+        rule=pl.lit("table"),
+        message_at=0,
+        section=0,
+        weak=kind.is_in(["link", "disk", "filesystem"]),
+    )
+    repairs = rows.filter(pl.col("repaired_time").is_not_null())
+    log.add_frame(Event, rows)
+    log.add_frame(
+        Event,
+        repairs.with_columns(
+            stamp="repaired_time", kind=pl.lit("node_up"), fatal=False, cause=None, code=None
+        ),
+    )
+    stamps = pl.concat([rows["time"], rows["repaired_time"]]).drop_nulls().sort()
+    if stamps.len():
+        log.add(Coverage(1, None, stamps[0], stamps[-1], every_node=True))
+
+
+def _add_checkpoints(log: LogFile, rows: pl.DataFrame) -> None:
+    finished = pl.col("end").is_not_null() | pl.col("blocking_seconds").is_not_null()
+    status = pl.col("status").fill_null(pl.when(finished).then(pl.lit("ok")).otherwise(pl.lit("incomplete")))
+    log.add_frame(Checkpoint, rows.with_columns(pl.col("operation").fill_null("save"), status=status))
+
+
+def _add_progress(log: LogFile, rows: pl.DataFrame) -> None:
+    log.add_frame(Step, rows.with_columns(stamp="time"))
+
+
+def _add_inventory(log: LogFile, rows: pl.DataFrame) -> None:
+    log.add_frame(Installation, rows.with_columns(installed="install_time", retired="retire_time"))
+
+
+_ADD = {
+    "attempts": _add_attempts,
+    "events": _add_events,
+    "checkpoints": _add_checkpoints,
+    "progress": _add_progress,
+    "inventory": _add_inventory,
+}
