@@ -15,6 +15,7 @@ from relkit.model.errors import InputError
 from relkit.model.taxonomy import DOMAIN_OF, KINDS
 
 BUILT_IN = Path(__file__).with_name("rules")
+BUILT_IN_ORIGIN = "built-in"
 IDENTITY = "identity"  # a kind that is no event: the line ties a PCI address to a board
 
 _FIELD_TYPES: dict[str, type] = {
@@ -25,6 +26,7 @@ _FIELD_TYPES: dict[str, type] = {
     "part": int,
     "when": dict,
 }
+_TYPE_NAMES = {str: "text", bool: "true or false", list: "a list", int: "a whole number", dict: "a table"}
 _CHOICES = {
     "log": ("node", "job", "reason"),
     "kind": (*KINDS, IDENTITY),
@@ -37,7 +39,8 @@ _PCI = re.compile(r"(?:0000)?([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})(?:\.\d)?")
 @dataclass(frozen=True, eq=False)
 class Rule:
     id: str
-    origin: str = "built-in"
+    origin: str = BUILT_IN_ORIGIN
+    site_pattern: bool = False  # an override may keep the built-in pattern, which RE2 might refuse
     about: str = ""
     log: str = "node"
     keywords: tuple[str, ...] = ()
@@ -63,7 +66,7 @@ class Rule:
 
     @cached_property
     def search(self) -> Callable[..., re.Match[str] | None]:
-        if self.origin == "built-in":
+        if not self.site_pattern:
             return re.compile(self.pattern).search
         # RE2 runs in linear time, so a site's pattern cannot hang the scan.
         import re2
@@ -111,12 +114,17 @@ class RuleBook:
         """Readers add keywords of their own to a scan, with masks from this bit up."""
         return 1 << len(self._matchers)
 
+    @cached_property
+    def has_site_node_rules(self) -> bool:
+        return any(rule.site_pattern and rule.log == "node" for rule in self._matchers)
+
     def masks(self, log: str, others: Mapping[str, int] | None = None) -> dict[str, int]:
         """Keywords for the scanner, each with a bit for every rule that it announces."""
         masks = {keyword.lower(): mask for keyword, mask in (others or {}).items()}
         for bit, rule in enumerate(self._matchers):
             for keyword in rule.keywords if rule.log == log else ():
-                masks[keyword.lower()] = masks.get(keyword.lower(), 0) | 1 << bit
+                folded = keyword.encode().lower().decode()  # as the scanner does: ASCII letters only
+                masks[folded] = masks.get(folded, 0) | 1 << bit
         return masks
 
     def candidates(self, mask: int) -> tuple[Rule, ...]:
@@ -171,11 +179,11 @@ def _rule_book(site_files: tuple[tuple[str, bytes], ...]) -> RuleBook:
     for name, content in site_files:
         added = {}
         for entry in _site_entries(name, content):
+            entry |= {"origin": name} | ({"site_pattern": True} if "pattern" in entry else {})
             if entry["id"] in entries:  # an override states only what it changes
-                stale = {"samples": [], "near_misses": []}
-                entries[entry["id"]] = entries[entry["id"]] | stale | entry | {"origin": name}
+                entries[entry["id"]] |= {"samples": (), "near_misses": ()} | entry
             else:
-                added[entry["id"]] = {"programs": ["*"]} | entry | {"origin": name}
+                added[entry["id"]] = {"programs": ["*"]} | entry
         entries = added | entries
     rules = {name: _rule(entry) for name, entry in entries.items()}
     return RuleBook(
@@ -200,12 +208,17 @@ def _completed(rule: Rule, entry: dict[str, Any], rules: dict[str, Rule]) -> Rul
             )
         shared = ("log", "kind", "cause", "fatal", "weak", "url", "record", "part")
         return replace(rule, **{name: getattr(parent, name) for name in shared if name not in entry})
-    if rule.origin != "built-in":
-        needed = ("keywords", "pattern", *(("kind",) if rule.log == "node" and not rule.record else ()))
+    if rule.origin != BUILT_IN_ORIGIN:
+        needed = ["keywords", "pattern"]
+        if rule.log == "node" and not rule.record:
+            needed.append("kind")
+        elif rule.log != "node" and rule.role == "root":
+            needed.append("cause")
         if missing := [name for name in needed if not getattr(rule, name)]:
             raise InputError(
                 f"{rule.origin}: rule {rule.id!r} lacks {' and '.join(missing)}.",
-                "A rule needs keywords (plain text that every matching line holds), a pattern and a kind.",
+                "A rule needs keywords (plain text that every matching line holds), a pattern, "
+                "a kind and a cause.",
             )
         rule.search("")
     return rule
@@ -220,24 +233,27 @@ def _site_entries(name: str, content: bytes) -> list[dict[str, Any]]:
         isinstance(entry, dict) and entry.get("id") for entry in entries
     ):
         raise InputError(f"{name}: no rules found.", "Start each with [[rule]] and give it an id.")
+    seen = set()
     for entry in entries:
-        where = f"{name}: rule {entry['id']!r}"
-        for key, value in entry.items():
-            if key not in _FIELD_TYPES:
-                raise InputError(
-                    f"{where} has an unknown field {key!r}.", f"Fields: {', '.join(_FIELD_TYPES)}."
-                )
-            if not isinstance(value, _FIELD_TYPES[key]):
-                raise InputError(f"{where}: {key} must be a {_FIELD_TYPES[key].__name__}.", "Mend it.")
-            if key in _CHOICES and value not in _CHOICES[key]:
-                raise InputError(
-                    f"{where} has an unknown {key} {value!r}.", f"Use {', '.join(_CHOICES[key])}."
-                )
-        if not all(
-            isinstance(word, str) and len(word) > 1 and word.isprintable()
-            for word in entry.get("keywords", ())
-        ):
-            raise InputError(
-                f"{where} has a keyword that is too short or not text.", "Use a word or a phrase."
-            )
+        _check_fields(f"{name}: rule {entry['id']!r}", entry)
+        if entry["id"] in seen:
+            raise InputError(f"{name}: two rules have the id {entry['id']!r}.", "Rename one.")
+        seen.add(entry["id"])
     return entries
+
+
+def _check_fields(where: str, entry: dict[str, Any]) -> None:
+    for key, value in entry.items():
+        if key not in _FIELD_TYPES:
+            raise InputError(f"{where} has an unknown field {key!r}.", f"Fields: {', '.join(_FIELD_TYPES)}.")
+        if not isinstance(value, _FIELD_TYPES[key]):
+            raise InputError(f"{where}: {key} must be {_TYPE_NAMES[_FIELD_TYPES[key]]}.", "Mend it.")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise InputError(f"{where} has an unknown {key} {value!r}.", f"Use {', '.join(_CHOICES[key])}.")
+        if isinstance(value, list):
+            tabled = key == "samples"
+            texts = [each.get("line") if tabled and isinstance(each, dict) else each for each in value]
+            if not all(isinstance(text, str) for text in texts):
+                raise InputError(f"{where}: each of its {key} must be text.", "Put it in quotes.")
+    if not all(1 < len(word) <= 200 and word.isprintable() for word in entry.get("keywords", ())):
+        raise InputError(f"{where} has a keyword that is too short or too long.", "Use a word or a phrase.")
