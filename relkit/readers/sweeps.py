@@ -8,7 +8,7 @@ from relkit.model.errors import InputError
 from relkit.readers.envelopes import host_in_path
 from relkit.readers.logfile import LogFile
 
-WRAPPER = r"(?:([A-Za-z0-9][\w.-]*):(?: |$)|([^\s:|]*[/.][^\s:|]*):(?:\d+:)?)?"
+WRAPPER = r"(?:([A-Za-z0-9][\w.-]*):(?: |$)|(?=[^:]{0,300}[/.])([^\s:|,;]+):(?:\d+:)?)?"
 
 _WRAPPER = re.compile(WRAPPER)
 _RULE = "-" * 15
