@@ -8,6 +8,10 @@ ARCHIVE_MEMBERS = 1_000_000
 # Logs shrink 5 to 50 times, and a storm of one line some thousands of times under xz or zstd.
 EXPANSION_RATIO = 500
 EXPANSION_ALLOWANCE_BYTES = 1 << 30
+# The dictionary or window that an xz or zstd header may ask for; `xz -9` needs 65 MiB.
+DECODER_MEMORY_BYTES = 256 << 20
+# From the first cell of a sheet to its last filled one: the library keeps the empty ones between in memory.
+SHEET_CELLS = 10_000_000
 # Workbooks, mapped JSON and terminal pastes are read whole.
 WHOLE_FILE_BYTES = 256 << 20
 # Only this much of a log line is matched against rules and kept as evidence.

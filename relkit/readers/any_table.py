@@ -25,7 +25,7 @@ def is_json(log: LogFile) -> bool:
 
 
 def text_frames(log: LogFile, header: Header) -> Iterator[pl.DataFrame]:
-    word = max(re.findall(r"[A-Za-z0-9]+", header.text), key=len)
+    word = max(re.findall(r"\w+", header.text), key=len)[:100]
     return read_table(log, Dialect(lambda found: found.keys == header.keys, word))
 
 
@@ -38,9 +38,8 @@ def loaded(log: LogFile, header: Header | None) -> Iterator[duckdb.DuckDBPyConne
     ):
         try:
             if header:
-                names = dict(
-                    reversed([pair for pair in zip(header.keys, header.names, strict=True) if pair[0]])
-                )
+                pairs = zip(header.keys[::-1], header.names[::-1], strict=True)
+                names = {key: name for key, name in pairs if key}  # of two with one key, the first
                 empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {LINE: pl.Int64})
                 frame = pl.concat([empty, *text_frames(log, header)], how="diagonal").rename(names)
                 sandbox.register("frame", ArrowStream(frame))

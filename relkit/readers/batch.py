@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, get_args, get_type_hints
 
 import polars as pl
@@ -15,7 +14,6 @@ _DTYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, float: pl.Float64, str:
 Deliver = Callable[[type[Record], pl.DataFrame], None]
 
 
-@cache
 def schema_of(kind: type[Record]) -> dict[str, type[pl.DataType]]:
     hints = get_type_hints(kind)
     return {name: _DTYPES[(get_args(hint) or (hint,))[0]] for name, hint in hints.items()}

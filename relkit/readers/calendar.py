@@ -13,7 +13,8 @@ _FOUR_YEARS = 1461 * 86400 * SECOND
 _DAY = 86400 * SECOND
 # A fall of this much is a new year. Less is disorder, or one node's log joined to another's.
 _NEW_YEAR_FALL = 215 * _DAY
-_MARCH_OF_THE_CLOCK = 300 * SECOND  # a smaller step back is jitter between hosts
+_HOUR = 3600 * SECOND
+_STEP_BACK = 300 * SECOND  # a smaller step back is jitter between hosts
 _SAMPLES = 64
 
 StampOf = Callable[[str], Stamp | None]
@@ -58,7 +59,7 @@ class Calendar:
         self._samples = [sample for sample in ends if sample]
         if len(self._samples) == 2:
             (_, first), (_, last) = self._samples
-            if first & YEARLESS and last < first:
+            if first & YEARLESS and not 0 <= last - first < 30 * _DAY:  # a new year may lie between
                 lines = decode(chunk.data).split("\n")
                 picked = range(0, len(lines), len(lines) // _SAMPLES + 1)
                 stamps = ((chunk.first_line + index, self._stamp_of(lines[index])) for index in picked)
@@ -80,13 +81,11 @@ class Calendar:
 
     def _follow(self, line: int, stamp: Stamp) -> Stamp:
         if stamp & YEARLESS:
-            if self._previous is not None:
-                if self._previous - stamp > _NEW_YEAR_FALL:
-                    self._years += 1
-                elif stamp - self._previous > _NEW_YEAR_FALL and (
-                    self._years or stamp - self._previous > 360 * _DAY
-                ):
-                    self._years -= 1
+            rise = stamp - (self._previous or stamp)
+            if rise < -_NEW_YEAR_FALL:
+                self._years += 1
+            elif rise > (_NEW_YEAR_FALL if self._years else 360 * _DAY):  # a straggler from the old year
+                self._years -= 1
             self._previous = stamp
             stamp += self._years * _FOUR_YEARS
             source = self._log.source
@@ -113,7 +112,7 @@ class Calendar:
             if moment.hour < 4 or moment.hour == 23:  # clocks change at night
                 moments = [moment]
                 if stamp & YEARLESS:
-                    # The year is settled later. The flag is harmless in a year where the hour is not repeated.
+                    # The year is settled later; the flag is harmless in one where the hour is not repeated.
                     known = self._log.options.year or self._log.source.stated_year
                     years = [known + clock.new_years_passed(stamp)] if known else range(2020, 2032)
                     moments = [clock.in_year(moment, year + ahead) for year in years for ahead in (0, 1)]
@@ -124,22 +123,28 @@ class Calendar:
     def _is_second_pass(self, line: int, stamp: Stamp) -> bool:
         """Whether the log's clock stepped back, within this hour, at or before this line."""
         day = clock.as_written(stamp).strftime("%m-%d")
-        if (
-            day not in self._turned_back
-            and 0 < self._latest_local - stamp - _MARCH_OF_THE_CLOCK < 3600 * SECOND
-        ):
-            self._turned_back[day] = line
-        if day not in self._turned_back and self._chunk:
-            chunk, self._chunk = self._chunk, None  # once a chunk
-            written, before = stamp - self._years * _FOUR_YEARS * bool(stamp & YEARLESS), None
-            for number, text in enumerate(decode(chunk.data).split("\n"), chunk.first_line):
-                now = self._stamp_of(text)
-                if now is not None and abs(now - written) < 3600 * SECOND:
-                    if before is not None and before - now > _MARCH_OF_THE_CLOCK:
-                        self._turned_back[day] = number
-                        break
-                    before = now
+        if day not in self._turned_back:
+            step_back = self._step_back_in_chunk(stamp)
+            if step_back is None and _STEP_BACK < self._latest_local - stamp < _HOUR + _STEP_BACK:
+                step_back = line
+            if step_back is not None:
+                self._turned_back[day] = step_back
         return line >= self._turned_back.get(day, line + 1)
+
+    def _step_back_in_chunk(self, stamp: Stamp) -> int | None:
+        """The line on which the clock steps back, within an hour of a stamp. A chunk is searched once."""
+        chunk, self._chunk = self._chunk, None
+        if not chunk:
+            return None
+        written = stamp - self._years * _FOUR_YEARS if stamp & YEARLESS else stamp
+        before = None
+        for number, text in enumerate(decode(chunk.data).split("\n"), chunk.first_line):
+            now = self._stamp_of(text)
+            if now is not None and abs(now - written) < _HOUR:
+                if before is not None and before - now > _STEP_BACK:
+                    return number
+                before = now
+        return None
 
     def _edge(self, chunk: Chunk, last: bool) -> tuple[int, Stamp] | None:
         for size in (512, 8192):

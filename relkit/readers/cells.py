@@ -17,8 +17,16 @@ NOTHING = ("", "unknown", "none", "(null)", "null", "n/a", "na", "nan", "nat", "
 UNREADABLE = -1  # stands for a cell that holds something, but not a time
 _NEVER_STARTED = (4294967294, 4294967295)
 _STATE_SYNONYMS = {
-    "CD": "COMPLETED", "F": "FAILED", "CA": "CANCELLED", "CANCELED": "CANCELLED", "TO": "TIMEOUT",
-    "NF": "NODE_FAIL", "PR": "PREEMPTED", "OOM": "OUT_OF_MEMORY", "BF": "BOOT_FAIL", "DL": "DEADLINE",
+    "CD": "COMPLETED",
+    "F": "FAILED",
+    "CA": "CANCELLED",
+    "CANCELED": "CANCELLED",
+    "TO": "TIMEOUT",
+    "NF": "NODE_FAIL",
+    "PR": "PREEMPTED",
+    "OOM": "OUT_OF_MEMORY",
+    "BF": "BOOT_FAIL",
+    "DL": "DEADLINE",
     **dict.fromkeys(("RQ", "RF", "RH", "SE", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT"), "REQUEUED"),
     **dict.fromkeys(
         ("R", "S", "CG", "CF", "SO", "ST", "SI", "SUSPENDED", "COMPLETING", "CONFIGURING"), "RUNNING"
@@ -56,15 +64,13 @@ def number(text: str, decimal_comma: bool = False) -> float | None:
     if "," in text and "." in text:
         decimal_comma = text.rfind(",") > text.rfind(".")
     elif "," in text:
-        decimal_comma = text.count(",") == 1 and (
-            decimal_comma or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)
-        )
+        may_group_thousands = re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)
+        decimal_comma = text.count(",") == 1 and (decimal_comma or not may_group_thousands)
     else:
         decimal_comma = text.count(".") > 1
+    plain = text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")
     try:
-        return (
-            float(text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")) * scale
-        )
+        return float(plain) * scale
     except ValueError:
         return None
 
@@ -93,13 +99,14 @@ def times(column: pl.Series, day_first: bool) -> pl.Series:
     sample = column.drop_nulls().head(50)
     if sample.str.contains(r"^\d{10}$").any():
         seconds = column.cast(pl.Int64, strict=False)
-        usual = (seconds * SECOND).set(
-            ~seconds.is_between(10**9, _NEVER_STARTED[0] - 1).fill_null(False), None
-        )
+        is_epoch = seconds.is_between(10**9, _NEVER_STARTED[0] - 1).fill_null(False)
+        usual = seconds.set(~is_epoch, None) * SECOND
     else:
         spelling = "%Y-%m-%d %H:%M:%S" if sample.str.contains(" ").any() else "%Y-%m-%dT%H:%M:%S"
         moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        # polars takes `04-03-25` for the year 4.
         usual = moments.cast(pl.Int64) * 8 + LOCAL
+        usual = usual.set((usual < 0).fill_null(False), None)
     if usual.null_count() == column.null_count():
         return usual
 
@@ -123,14 +130,7 @@ def with_date_order(
     open_dates: set[str] = set()
     for frame in frames:
         if day_first is None:
-            for name in (
-                name for name in columns if name in frame.columns and frame[name].dtype == pl.String
-            ):
-                column = frame[name].drop_nulls()
-                if column.head(50).str.contains(r"^\d{4}-|^\d{10}").any():
-                    continue
-                dates = column.str.extract(r"(?:^|\s)(\d\d?[/-]\d\d?[/-]\d{2,4})").drop_nulls().unique()
-                open_dates.update(dates)
+            open_dates |= _open_dates(frame, columns)
             shown = {stamps.day_first_evidence(date) for date in open_dates} - {None}
             if len(shown) > 1:
                 raise InputError(
@@ -147,6 +147,17 @@ def with_date_order(
         yield from ((each, day_first) for each in held)
 
 
+def _open_dates(frame: pl.DataFrame, columns: Iterable[str]) -> set[str]:
+    """The distinct dates whose punctuation does not say whether day or month comes first."""
+    dates: set[str] = set()
+    for name in columns:
+        if frame.schema.get(name) == pl.String:
+            column = frame[name].drop_nulls()
+            if not column.head(50).str.contains(r"^\d{4}-|^\d{10}").any():
+                dates.update(column.str.extract(r"(?:^|\s)(\d\d?[/-]\d\d?[/-]\d{2,4})").drop_nulls().unique())
+    return dates
+
+
 def _guess_day_first(log: LogFile, dates: list[str]) -> bool:
     readings = [[stamps.parse(date, day_first) or 0 for date in dates] for day_first in (False, True)]
     month_first_span, day_first_span = (max(reading) - min(reading) for reading in readings)
@@ -154,8 +165,8 @@ def _guess_day_first(log: LogFile, dates: list[str]) -> bool:
     if readings[0] != readings[1]:
         taken, other = ("day first", "mdy") if day_first else ("month first", "dmy")
         log.warn(
-            f"Its dates are ambiguous: in {dates[0]} the day or the month could come first, and no day is above 12. "
-            f"They were read {taken}. If that is wrong, ingest it again with --date-order {other}."
+            f"Its dates are ambiguous: in {dates[0]} the day or the month could come first, and no day is "
+            f"above 12. They were read {taken}. If that is wrong, ingest it again with --date-order {other}."
         )
     return day_first
 
@@ -193,11 +204,7 @@ def set_aside(
         return typed
     reason = pl.coalesce(pl.when(test).then(pl.lit(why)) for why, test in problems.items())
     written = pl.concat_str(pl.exclude(LINE).cast(pl.String).fill_null(""), separator="|")
-    rows = (
-        text.filter(bad)
-        .select(LINE, written.alias("text"))
-        .with_columns(typed.filter(bad).select(reason.alias("why")))
-    )
-    for line, row, why in rows.iter_rows():
+    whys = typed.filter(bad).select(reason).to_series()
+    for (line, row), why in zip(text.filter(bad).select(LINE, text=written).iter_rows(), whys, strict=True):
         log.reject(line, why, row)
     return typed.filter(~bad)

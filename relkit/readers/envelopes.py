@@ -16,8 +16,8 @@ from relkit.model.hosts import short_name
 Envelope = tuple[str | None, str | None, str | None, str | None, int]
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-_TRADITIONAL = r"(?:[^\W\d_]{3,9}\.?|\d\d?[月월]) {1,2}\d\d? (?:\d{4} )?\d\d:\d\d:\d\d(?:\.\d+)?"
-_JOURNAL_FULL = r"[^\W\d_]{2,3} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d [A-Z]{3,4}"
+_TRADITIONAL = r"(?:[^\W\d_]{3,9}\.?| ?\d\d?[月월]) {1,2}\d\d? (?:\d{4} )?\d\d:\d\d:\d\d(?:\.\d+)?"
+_JOURNAL_FULL = r"[^\W\d_]{2,3} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d (?:[A-Z]{3,4}|[+-]\d{2,4})"
 _UPTIME = r"(?:\[ *(\d{1,10}\.\d+)\] ?)?(?:\[ *[TC]\d+\] )?"
 _PROGRAM = r"([^\s:\[\]]+)(?:\[\d+\])?: ?"
 
@@ -40,16 +40,27 @@ _BARE = re.compile(rf"kern +:\w+ *: |<\d+>(?![\d<])|\s*kernel: ?{_UPTIME}")
 _SLURM_DAEMON = re.compile(rf"\[({_ISO})\] ")
 _GREP = re.compile(r"([^\s:]*[/.][^\s:]*|messages|syslog|dmesg):(?:\d+:)?(?! )|\d+:(?! )")
 _PDSH = re.compile(r"([A-Za-z0-9][\w.-]*): ")
+_QUOTATION = re.compile(r"[\s>]+")  # as a ticket or a mail leaves a pasted line
 _EMBEDDED = re.compile(rf"({_TRADITIONAL}|{_ISO}) (?:\S*[/@])?(\S+) (kernel): {_UPTIME}")
-_GENERIC = re.compile(
-    r"(?<![a-z0-9])(?:dmesg|kern(?:el)?|messages|syslog|journal(?:ctl)?|kmsg|slurmd|nvidia-bug-report|nvidia-smi"
-    r"|ipmi(?:tool)?|sel|elist|logs?|dumps?|xids?(?:[-_]?\d{2,3}(?!\d))?|iso|raw|rfc\d{4}|utf-?\d+|[a-z](?=$))(?![a-z0-9])"
+_ANY_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| UTC| ?[+-]\d\d:?\d\d)?"
+_LEVEL_WORDS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRIT|CRITICAL|FATAL"
+_STAMPED = re.compile(
+    rf"\[?({_ANY_ISO}|{_TRADITIONAL})\]?[\s,;|]+(?:\[?(?i:{_LEVEL_WORDS})\]?[\s,;|:]+)?"
+    rf"(?:\[?(?:host=|node=)?([A-Za-z][A-Za-z.-]*\d[A-Za-z0-9.-]*)\]?:?[\s,;|]+)?{_UPTIME}"
 )
+_COMMAND = re.compile(r"\b[ez]?grep\b|COMMAND=|CMD \(")
+_NOT_NODES = frozenset({"localhost", "-", "|", "(none)", *_LEVEL_WORDS.lower().split("|")})
+_GENERIC = re.compile(
+    r"(?<![a-z0-9])(?:dmesg|kern(?:el)?|messages|syslog|journal(?:ctl)?|kmsg|slurmd|nvidia-bug-report"
+    r"|nvidia-smi|ipmi(?:tool)?|sel|elist|logs?|dumps?|xids?(?:[-_]?\d{2,3}(?!\d))?|iso|raw|rfc\d{4}"
+    r"|utf-?\d+|[a-z](?=$))(?![a-z0-9])"
+)
+_HOST_LIKE = re.compile(r"(?=.*[a-z])(?=.*\d)[a-z0-9_-]+")
 _DATE = re.compile(
     r"(?:19|20)\d\d[-_]?[01]\d(?:[-_]?[0-3]\d)?(?:[t_-]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?z?)?(?!\d)"
 )
 _NOT_HOSTS = re.compile(
-    r"(?:boot|part|day|week|run|try|copy|export|backup|batch|incident|ticket|job|v|q)[-_]?\d+"
+    r"(?:boot|part|day|week|run|try|copy|export|backup|batch|incident|ticket|job|v|q)[-_]?\d+|bz2|7z"
 )
 
 
@@ -73,19 +84,41 @@ def contained(line: str, at: int = 0) -> Envelope | None:
 def peel(line: str) -> Envelope | None:
     """The envelope of a line, through its wrappers. A host on the line beats one in a wrapper."""
     at, outer_host = 0, None
-    for _ in range(3):
+    for _ in range(4):
         if envelope := contained(line, at):
             return envelope if envelope[1] or not outer_host else (envelope[0], outer_host, *envelope[2:])
         if match := _PDSH.match(line, at):
             outer_host = match[1]
         elif match := _GREP.match(line, at):
             outer_host = outer_host or host_in_path(match[1] or "")
-        else:
+        elif not (match := _QUOTATION.match(line, at)):
             break
         at = match.end()
-    if " kernel: " in line and "grep" not in line and (match := _EMBEDDED.search(line, 0, 300)):
+    if " kernel: " in line and not is_command(line) and (match := _EMBEDDED.search(line, 0, 300)):
         return match[1], match[2], match[3], match[4], match.end()
     return None
+
+
+def stamped(line: str) -> Envelope | None:
+    """The envelope of a line in no known container that starts with a stamp, and perhaps a host."""
+    match = _STAMPED.match(line)
+    return (match[1], match[2], None, match[3], match.end()) if match else None
+
+
+def host_after_stamp(line: str) -> str | None:
+    """The host in `STAMP gpu-017: MSG`, which syslog's shape reads as a program."""
+    match = _STAMPED.match(line)
+    return match[2] if match and match[2] and re.search(r"\d\d|-\d", match[2]) else None
+
+
+def is_command(line: str) -> bool:
+    """Whether a line records someone looking for a fault, and so only quotes it."""
+    return bool(_COMMAND.search(line))
+
+
+def node_name(host: str | None) -> str | None:
+    name = short_name(host) if host else None
+    return None if not name or name in _NOT_NODES else name
 
 
 def bare_host(line: str, message_at: int) -> str | None:
@@ -98,11 +131,10 @@ def bare_host(line: str, message_at: int) -> str | None:
 
 @lru_cache(maxsize=4096)
 def host_in_path(path: str) -> str | None:
-    """The nearest part of a path that still has a letter and a digit once generic words and dates are gone."""
+    """The nearest part of a path that has a letter and a digit once generic words and dates are gone."""
     for part in reversed(rotation.family(path).lower().split("/")):
         for piece in _DATE.sub("", part).split("."):
-            piece = _GENERIC.sub("", piece).strip("-_ ")
-            if re.fullmatch(r"(?=.*[a-z])(?=.*\d)[a-z0-9_-]+", piece) and not _NOT_HOSTS.fullmatch(piece):
-                if piece not in ("bz2", "7z"):
-                    return short_name(piece)
+            name = _GENERIC.sub("", piece).strip("-_ ")
+            if _HOST_LIKE.fullmatch(name) and not _NOT_HOSTS.fullmatch(name):
+                return short_name(name)
     return None

@@ -13,6 +13,8 @@ from relkit.model.errors import InputError
 from relkit.readers.logfile import LogFile, decode
 
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
+_OPENING = re.compile(rb"(?m)^[ \t]*[{\[]\s*[\"{\[\]}]")
+_ITEM_END = re.compile(rb"(?<=\})(?=,?\r?\n {0,8}[{\]]|,\{\r?\n)")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -65,12 +67,9 @@ def items(log: LogFile, prefix: str) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         while data := log.read(1 << 18):
             if not started:
-                at = re.search(rb"(?m)^\s*[{\[]\s*[\"{\[\]}]", data)
-                line, data, started = (
-                    line + data.count(b"\n", 0, at.start() if at else 0),
-                    data[at.start() if at else 0 :],
-                    True,
-                )
+                at = _OPENING.search(data)
+                start, started = at.start() if at else 0, True
+                line, data = line + data.count(b"\n", 0, start), data[start:]
             data = carry + data
             cut = _last_gap(data)
             data, carry = data[:cut], data[cut:]
@@ -78,9 +77,7 @@ def items(log: LogFile, prefix: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise InputError("Its JSON holds a text of many megabytes.", "No export does; leave it out.")
             depth = check_depth(data, depth)
             # Fed up to each closing brace at a line's start, so that an item's line is known.
-            for piece in re.split(
-                rb"(?<=\})(?=,?\r?\n {0,6}[{\]])", data if data.isascii() else decode(data).encode()
-            ):
+            for piece in _ITEM_END.split(data if data.isascii() else decode(data).encode()):
                 parser.send(piece or b" ")
                 line += piece.count(b"\n")
                 yield from ((line, item) for item in found if isinstance(item, dict))

@@ -3,28 +3,31 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 from relkit.model import clock
 from relkit.model.clock import SECOND, Stamp
 from relkit.model.limits import MESSAGE_CHARACTERS
 from relkit.model.records import Coverage, Event
-from relkit.readers import node_states, stamps
+from relkit.readers import envelopes, node_states, stamps
 from relkit.readers.logfile import LogFile
-from relkit.readers.signatures import Finding, Rule, RuleBook
+from relkit.readers.signatures import IDENTITY, Finding, Rule, RuleBook
 
-ANCHOR_KEYWORDS = ("audit(", "setting system clock", " TIME 1")
+# Lines that date an uptime, and the first line of a boot, which ends the reach of those before it.
+ANCHOR_KEYWORDS = ("audit(", "setting system clock", " TIME 1", " 0.000000]", ",0,0,-")
 _ANCHOR = re.compile(
     r"audit\((\d{10}\.\d+):|setting system clock to .{0,30}\((\d{10})\)|PROCESSOR \S+ TIME (\d{10})"
 )
 _REPEATED = re.compile(r"message repeated \d+ times: \[ ?(?:\[ *\d+\.\d+\] )?")
+_PREVIOUS_XID = re.compile(r"caused by previous Xid (\d+)")
 _RECORD_SECONDS = 10  # the lines of one record come within this; an out-of-memory report is the slowest
 _CHAIN_SECONDS = 60  # an Xid 45 or 154 belongs to an Xid at most this long before
 _REBOOT_SECONDS = 60  # uptime falling by more is a new boot; less is disorder between processors
-_FIELD = {name: index for index, name in enumerate(Event._fields)}
-_STAMP, _NODE, _UPTIME, _DETAIL = (_FIELD[name] for name in ("stamp", "node", "uptime", "detail"))
+_LINE, _STAMP, _NODE, _KIND, _CAUSE, _FATAL, _RULE, _RAW, _MESSAGE_AT = range(9)
+_CODE, _DEVICE, _WEAK, _JOB_ID, _UPTIME, _SECTION, _DETAIL, _CLUSTER = range(9, len(Event._fields))
 
-Row = list[Any]  # an Event that later lines may still amend
+Row = list[Any]  # an Event's fields, in order, which later lines may still amend
 
 
 def true_time(message: str) -> float | None:
@@ -43,10 +46,12 @@ class KernelMessages:
         state = state or {"open": {}, "xids": {}}
         # By node and record: [part, time, row]. After a resume the rows are stored already, hence None.
         self._open: dict[str, list[Any]] = {key: [*value, None] for key, value in state["open"].items()}
-        self._xids: dict[str, Any] = dict(state["xids"])  # by node: time and cause of the last Xid
+        self._xids: dict[str, Any] = dict(state["xids"])  # by node: time, cause and fatality of the last Xid
         self._boots: dict[str | None, tuple[int, int]] = {}  # by node: boot number and last uptime
         self._anchors: dict[tuple[str | None, int], list[tuple[int, Stamp]]] = defaultdict(list)
         self._undated: list[tuple[Row, int]] = []
+        # A bug report holds one line in several logs; where one copy has both clocks, it dates the others.
+        self._dated: dict[tuple[str | None, int], Stamp] = {}
         self._last_uptimes: dict[tuple[str | None, int], int] = {}
 
     @property
@@ -60,7 +65,8 @@ class KernelMessages:
     def note_uptime(self, node: str | None, uptime: int, wall: Stamp | None) -> int:
         """Follow a node's boots, keep the line as an anchor if it has both clocks, and return its boot."""
         boot, before = self._boots.get(node, (0, 0))
-        boot += uptime < before - _REBOOT_SECONDS * 1_000_000
+        if uptime < before and (uptime < before - _REBOOT_SECONDS * 1_000_000 or uptime == 0):
+            boot += 1
         self._boots[node] = boot, uptime
         self._last_uptimes[node, boot] = uptime
         if wall is not None:
@@ -72,15 +78,10 @@ class KernelMessages:
     def match(self, message: str, program: str | None, mask: int) -> tuple[Finding, int] | None:
         """The finding for a message, and where in the message its match begins."""
         for rule in self._rules.candidates(mask):
-            programs = rule.programs
-            if (
-                (program == "kernel" and not programs)
-                or program is None
-                or program in programs
-                or "*" in programs
-            ):
-                if match := rule.search(message):
-                    return self._rules.finding(rule, match), match.start()
+            programs = rule.programs or ("kernel",)
+            heard = program in programs or program is None or "*" in programs
+            if heard and (match := rule.search(message)):
+                return self._rules.finding(rule, match), match.start()
         return None
 
     def feed(
@@ -100,37 +101,27 @@ class KernelMessages:
         if message.startswith("message repeated") and (repeat := _REPEATED.match(message)):
             message = message[repeat.end() :].removesuffix("]")
         found = self.match(message, program, mask)
-        if not found and program and program != "kernel" and (tag := raw.rfind(program, 0, message_at)) >= 0:
-            # Some templates drop `kernel:`, so that `NVRM:` reads as the program. A quotation starts later.
-            found, message_at = self.match(raw[tag:], "kernel", mask), tag
-            found = found if found and found[1] == 0 else None
+        if not found and program and program != "kernel":
+            found, message_at = self._match_with_tag(raw, program, message_at, mask)
         if not found:
             return False
         rule, groups, code, device = found[0]
         cause = rule.cause
         time = stamp if stamp is not None else uptime and uptime * 8
         if rule.kind == "xid":
-            if rule.inherits:
-                cause = self._inherited(node, time, message) or cause
-            elif rule.fatal:
-                self._xids[node or ""] = time, cause
+            if rule.fatal:
+                self._xids[node or ""] = time, cause, True
+            else:
+                cause = self._chained(rule, node or "", time, message)
         elif reason := groups.get("reason"):
             cause = node_states.cause_of_reason(self._rules, reason)
-        row = [
-            line,
-            stamp,
-            node,
-            rule.kind,
-            cause,
-            rule.fatal is True,
-            rule.id,
-            raw,
-            message_at,
-            code,
-            device,
-        ]
-        row += (rule.weak, groups.get("job_id"), uptime, self.section, groups.get("detail"), None)
-        boot = 0 if uptime is None else self.note_uptime(node, uptime, stamp)
+        row = [line, stamp, node, rule.kind, cause, rule.fatal is True, rule.id, raw, message_at, code]
+        row += (device, rule.weak, groups.get("job_id"), uptime, self.section, groups.get("detail"), None)
+        boot = 0
+        if uptime is not None:
+            boot = self.note_uptime(node, uptime, stamp)
+            if self.section and stamp is not None:
+                self._dated[node, uptime] = stamp
         if rule.record and self._folds(rule, groups, row, time):
             return True
         if stamp is None and uptime is not None:
@@ -139,15 +130,35 @@ class KernelMessages:
             self._rows.append(row)
         return True
 
-    def _inherited(self, node: str | None, time: int | None, message: str) -> str | None:
-        if named := re.search(r"caused by previous Xid (\d+)", message):
-            return self._rules.cause_of_xid(named[1])
-        then, cause = self._xids.get(node or "", (None, None))
-        return cause if _within(then, time, _CHAIN_SECONDS) else None
+    def _match_with_tag(
+        self, raw: str, program: str, message_at: int, mask: int
+    ) -> tuple[tuple[Finding, int] | None, int]:
+        """Some templates drop `kernel:`, so that a message's first word, such as `NVRM:`, reads as a tag."""
+        tag_at = raw.rfind(f"{program}:", 0, message_at)
+        found = self.match(raw[tag_at:], "kernel", mask) if tag_at >= 0 else None
+        # The kernel's wording further along the line is a quotation.
+        if found and (found[1] == 0 or found[0].rule.site_pattern) and not envelopes.is_command(raw):
+            return found, tag_at
+        return None, message_at
+
+    def _chained(self, rule: Rule, node: str, time: int | None, message: str) -> str | None:
+        """The cause of an Xid that is not fatal. It never displaces a fatal one as the head of a chain."""
+        then, cause, fatal = self._xids.get(node, (None, None, False))
+        in_chain = cause is not None and _within(then, time, _CHAIN_SECONDS)
+        if not rule.inherits:
+            if not (in_chain and fatal):
+                self._xids[node] = time, rule.cause, False
+            return rule.cause
+        if "previous Xid" in message and (named := _PREVIOUS_XID.search(message)):
+            return self._rules.cause_of_xid(named[1]) or rule.cause
+        if not in_chain:
+            return rule.cause
+        self._xids[node] = time, cause, fatal  # tearing down thousands of channels takes minutes
+        return str(cause)
 
     def _folds(self, rule: Rule, groups: dict[str, str | None], row: Row, time: int | None) -> bool:
         """Whether the line continues an open record, whose event it then amends."""
-        tag = row[_FIELD["device"]] if rule.record == "off-the-bus" else groups.get("key")
+        tag = row[_DEVICE] if rule.record == "off-the-bus" else groups.get("key")
         key = f"{row[_NODE]}/{self.section}/{rule.record}/{tag}"
         part, then, first = self._open.get(key, (None, None, None))
         repeats = rule.echo or ("key" in groups and rule.part > 1)
@@ -161,27 +172,33 @@ class KernelMessages:
 
     @staticmethod
     def _amend(first: Row, rule: Rule, row: Row) -> None:
-        for name in ("code", "device", "job_id"):
-            first[_FIELD[name]] = first[_FIELD[name]] or row[_FIELD[name]]
+        for field in (_CODE, _DEVICE, _JOB_ID):
+            first[field] = first[field] or row[field]
         if row[_DETAIL]:
-            first[_DETAIL] = ", ".join(filter(None, (first[_DETAIL], row[_DETAIL])))
-        first[_FIELD["fatal"]] |= row[_FIELD["fatal"]]
-        if rule.kind and (rule.kind, rule.cause) != (first[_FIELD["kind"]], first[_FIELD["cause"]]):
-            for name in ("kind", "cause", "rule", "weak"):
-                first[_FIELD[name]] = row[_FIELD[name]]
-            first[_FIELD["raw"]] += " … " + row[_FIELD["raw"]][row[_FIELD["message_at"]] :]
+            first[_DETAIL] = ", ".join(filter(None, (first[_DETAIL], row[_DETAIL])))[:MESSAGE_CHARACTERS]
+        turns_fatal = row[_FATAL] and not first[_FATAL]
+        first[_FATAL] |= row[_FATAL]
+        reclassifies = rule.kind and (rule.kind, rule.cause) != (first[_KIND], first[_CAUSE])
+        if reclassifies:
+            for field in (_KIND, _CAUSE, _RULE, _WEAK):
+                first[field] = row[field]
+        if reclassifies or turns_fatal:  # the evidence must show the line that decided
+            first[_RAW] = f"{first[_RAW]} … {row[_RAW][row[_MESSAGE_AT] :]}"[: 2 * MESSAGE_CHARACTERS]
 
     def flush(self, before_line: int | None = None) -> None:
         """Hand on the events that no later line can amend: all of them, or those before a line."""
-        cut = (
-            len(self._rows)
-            if before_line is None
-            else bisect_left(self._rows, before_line, key=lambda r: r[0])
-        )
+        cut = len(self._rows)
+        if before_line is not None:
+            cut = bisect_left(self._rows, before_line, key=itemgetter(_LINE))
         ready, self._rows = self._rows[:cut], self._rows[cut:]
-        self._log.add_rows(Event, [row for row in ready if row[3]])
+        self._log.add_rows(Event, [row for row in ready if row[_KIND]])
 
     def close(self) -> None:
+        for row, boot in self._undated if self._dated else ():
+            if wall := self._dated.get((row[_NODE], row[_UPTIME])):
+                self._anchors[row[_NODE], boot].append((row[_UPTIME], wall))
+        for anchors in self._anchors.values():
+            anchors.sort()
         for row, boot in self._undated:
             row[_STAMP] = self._wall_time(row[_NODE], boot, row[_UPTIME])
             self._rows.append(row)
@@ -189,7 +206,7 @@ class KernelMessages:
             first, last = self._wall_time(node, boot, 0), self._wall_time(node, boot, uptime)
             if first is not None and last is not None:
                 self._log.add(Coverage(0, node, first, last))
-        if lacking := sum(row[_STAMP] is None and bool(row[3]) for row in self._rows):
+        if lacking := sum(row[_STAMP] is None and row[_KIND] not in (None, IDENTITY) for row in self._rows):
             self._log.warn(
                 f"{lacking} of its events have no time of day, so they explain no job. "
                 "Collect `journalctl -k -o short-iso` instead."

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from relkit.readers.streams import HEAD_BYTES, Member
 CHUNK_BYTES = 1 << 20
 _SEAM_BYTES = 4096
 _LEADING_NULS = 64 << 20  # `copytruncate` leaves a hole of NULs at the start of a live log
-_COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\n]{0,200}\x07|\(B)")
+_COLOUR = re.compile(rb"\x1b(?:\[\?2004l\r|\[[0-9;?]*[A-Za-z]|\][^\x07\n]{0,200}\x07|\(B)")
 _NULS = re.compile(rb"\0+")
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 12, 13, 27, 31, *range(32, 256)])
 _BOOKKEEPING = (Coverage, Rejection, Segment, ZoneClue)
@@ -187,11 +188,8 @@ class LogFile:
             start = max(data.rfind(b"\n", 0, first) + 1, done)
             end = data.find(b"\n", first) % (len(data) + 1)
             line += data.count(b"\n", done, start)
-            self.reject(
-                line,
-                "NUL bytes, as a crash leaves them; what follows them was read",
-                decode(data[start:first]),
-            )
+            reason = "NUL bytes, as a crash leaves them; what follows them was read"
+            self.reject(line, reason, decode(data[start:first]))
             kept += [data[done:start], data[data.rfind(b"\0", first, end) + 1 : end]]
             done = end
         return b"".join([*kept, data[done:]])
@@ -205,13 +203,9 @@ class LogFile:
 
     def resume(self) -> dict[str, Any] | None:
         """If this is a stored log that grew, skip to its last bookmark and return the state kept there."""
-        file = self._stream.file
+        file, reading = self._stream.file, attrgetter("path", "options", "format")
         for prior in self._priors:
-            same = (prior.path, prior.options, prior.format) == (
-                self.source.path,
-                self.source.options,
-                self.source.format,
-            )
+            same = reading(prior) == reading(self.source)
             if not (file and same and prior.resume and os.fstat(file.fileno()).st_size > prior.size):
                 continue
             if _digest(os.pread(file.fileno(), _SEAM_BYTES, prior.size - _SEAM_BYTES)) == prior.tail_digest:

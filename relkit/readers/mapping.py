@@ -13,7 +13,9 @@ from relkit.model.sandbox import first_line
 from relkit.readers.tables import LINE, column_key
 from relkit.readers.views import COLUMNS
 
-_KEYWORDS = ["AND", "AS", "BETWEEN", "CASE", "ELSE", "END", "FALSE", "ILIKE", "IN", "INTERVAL", "IS", "LIKE", "NOT", "NULL", "OR", "THEN", "TRUE", "WHEN"]
+_KEYWORD = re.compile(
+    "(?i)and|as|between|case|else|end|false|i?like|in|interval|is|not|null|or|then|true|when"
+)
 _SHAPE = 'A mapping has view = "events", an optional where = "...", and a [columns] table of expressions.'
 
 
@@ -29,7 +31,7 @@ class Mapping:
         """The keys of the columns that its expressions refer to."""
         text = re.sub(r"'[^']*'", "''", " ".join([self.where or "", *self.columns.values()]))
         names = re.findall(r'(?<![.:])(?:"([^"]+)"|\b([^\W\d]\w*)\b(?!\s*[(\']))', text)
-        return {column_key(quoted or bare) for quoted, bare in names if bare.upper() not in _KEYWORDS}
+        return {column_key(quoted or bare) for quoted, bare in names if not _KEYWORD.fullmatch(bare)}
 
     def apply(self, sandbox: duckdb.DuckDBPyConnection) -> pl.DataFrame:
         """The mapped rows of the sandbox's table, named by column key."""

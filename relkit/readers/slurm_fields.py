@@ -16,6 +16,7 @@ RECOMMENDED_EXPORT = (
     "Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,ElapsedRaw,NNodes,NodeList,AllocTRES,JobName"
 )
 ENDS_BEFORE_START = "it ends before it starts"
+_GPU_TRES = re.compile(r"(?:^|,) ?(?:gres/)?gpu(:[^=,]+)?=(\d{1,9}(?:\.\d+)?)(K?)", re.IGNORECASE)
 _COLLECTED = re.compile(r"sacct-(?:.*-)?\d{8}T\d{6}Z-\d{8}T\d{6}Z-[0-9a-f]{8}\.txt")
 
 
@@ -23,12 +24,10 @@ def gpus_in_tres(tres: str) -> int | None:
     """The untyped count is the total. Typed entries break it down, and are added only in its absence."""
     if tres.endswith("+"):
         return None
-    counts = re.findall(
-        r"(?:^|,) ?(?:gres/)?gpu(:[^=,]+)?=(\d{1,9}(?:\.\d+)?)(K?)", tres.lower().replace("k,", "K,")
-    )
-    counts = [(typed, float(count) * (1024 if kilo else 1)) for typed, count, kilo in counts]
-    total = [count for typed, count in counts if not typed] or [sum(count for _, count in counts)]
-    return round(total[0]) if counts else None
+    entries = _GPU_TRES.findall(tres)
+    counts = [(model, round(float(count) * (1024 if kilo else 1))) for model, count, kilo in entries]
+    totals = [count for model, count in counts if not model] or [sum(count for _, count in counts)]
+    return totals[0] if counts else None
 
 
 def gpus_in_gres(gres: str) -> int | None:
@@ -37,7 +36,7 @@ def gpus_in_gres(gres: str) -> int | None:
 
 
 def exit_and_signal(text: str) -> tuple[int | None, int | None]:
-    """`2:0`, or the `02:00` and `2:00:00 AM` that a spreadsheet makes of it. Signal 125 marks out of memory."""
+    """`2:0`, or the `02:00` or `2:00:00 AM` that a spreadsheet makes of it. 125 is no signal but an OOM."""
     match = re.fullmatch(r"(\d{1,5})(?::(\d{1,3}))?(?::00)?(?:\.0+)?(?: ([AP])M)?", text)
     if not match:
         return None, None

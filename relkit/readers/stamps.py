@@ -1,6 +1,7 @@
 """Read a date and time in any spelling that logs, locales and spreadsheets give it."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 
@@ -8,22 +9,30 @@ from relkit.model import clock, limits
 from relkit.model.clock import Stamp
 
 _MONTH_NAMES = (
-    "jan ene gen sty янв oca led tammi",
-    "feb fév fev lut фев şub úno helmi",
-    "mar mär mrz maa mrt már мар bře",
-    "apr avr abr kwi апр nis dub ápr huhti",
-    "may mai mag mei maj máj мая май kvě touko",
-    "jun juin giu cze июн haz čen jún kesä",
-    "jul juil lug lip июл tem čec júl heinä",
-    "aug aoû aou ago sie авг ağu srp elo",
-    "sep set wrz сен eyl zář sze syys",
-    "oct okt ott out paź окт eki říj loka",
-    "nov lis ноя kas marras",
-    "dec dez déc dic des gru дек ara pro joulu",
+    "jan ene gen ian sty янв січ ιαν oca led tammi",
+    "feb fév fev lut фев лют φεβ şub úno helmi",
+    "mar mär mrz maa mrt már мар бер μαρ μάρ bře",
+    "apr avr abr kwi апр кві απρ nis dub ápr huhti",
+    "may mai mag mei maj máj мая май тра μαΐ μάι μαϊ kvě touko",
+    "jun juin giu iun cze июн чер ιουν ιούν haz čen čvn jún kesä",
+    "jul juil lug iul lip июл лип ιουλ ιούλ tem čec čvc júl heinä",
+    "aug aoû aou ago sie авг сер αυγ αύγ ağu srp elo",
+    "sep set wrz сен вер σεπ eyl zář sze syys",
+    "oct okt ott out paź окт жов οκτ eki říj loka",
+    "nov noi lis ноя лис νοε νοέ kas marras",
+    "dec dez déc dic des gru дек гру δεκ ara pro joulu",
 )
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _ZONE_HOURS = {"utc": 0, "gmt": 0, "z": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
-_ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONE_HOURS |= {
+    "est": -5,
+    "edt": -4,
+    "mst": -7,
+    "mdt": -6,
+    "cdt": -5,
+    "pst": -8,
+    "pdt": -7,
+}  # CST and IST are ambiguous
 
 _TIME = re.compile(
     r"(?<![\d:])(?<!\d\d:\d\d[+-])(\d\d?)[:時时시] ?(\d\d)(?:[:分분] ?(\d\d)[秒초]?(?:[.,](\d+))?)?"
@@ -53,7 +62,9 @@ def from_number(value: float) -> Stamp | None:
         return None
     if value < 1e11:
         return clock.from_epoch(value)
-    return int(value * 1000 if value < 1e14 else value if value < 1e17 else value // 1000) * 8
+    if value < 1e14:
+        return int(value * 1000) * 8
+    return int(value if value < 1e17 else value // 1000) * 8
 
 
 @lru_cache(maxsize=4096)
@@ -62,10 +73,8 @@ def parse(text: str, day_first: bool = False) -> Stamp | None:
     text = text.strip()
     try:
         if text[4:5] == "-":
-            try:
+            with suppress(ValueError):
                 return clock.from_datetime(datetime.fromisoformat(text))
-            except ValueError:
-                pass
         if _GROUPED_NUMBER.fullmatch(text):
             text = re.sub(r"\D", "", text)
         if _PLAIN_NUMBER.fullmatch(text):

@@ -8,32 +8,25 @@ import codecs
 import io
 import lzma
 import shutil
+import struct
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import IO, Any, cast
-
-from isal import igzip, isal_zlib
+from typing import IO, cast
 
 from relkit.model import limits
 from relkit.model.errors import InputError
+from relkit.readers.decompression import Read, decompressing
 
 HEAD_BYTES = 1 << 16
-_DAMAGE = (
-    EOFError,
-    OSError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-)
-_DECODER_MEMORY = 1 << 28
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+# How tarfile and zipfile fail on headers that make no sense.
+_BAD_ARCHIVE = (*_DAMAGE, NotImplementedError, ValueError, OverflowError, RecursionError, struct.error)
 
 
 class Budget:
@@ -48,7 +41,7 @@ class Budget:
         self.bytes -= count
         if self.bytes < 0:
             raise InputError(
-                f"It expands to more than {limits.EXPANSION_RATIO} times its size, like a decompression bomb.",
+                f"It expands to over {limits.EXPANSION_RATIO} times its size, like a decompression bomb.",
                 "If it is a real log, unpack it and ingest the result.",
             )
 
@@ -56,7 +49,7 @@ class Budget:
 class Stream:
     """Bytes that can be peeked at. Damage ends the stream and is remembered, so all before it is kept."""
 
-    def __init__(self, read: Callable[[int], bytes], budget: Budget, file: IO[bytes] | None = None) -> None:
+    def __init__(self, read: Read, budget: Budget, file: IO[bytes] | None = None) -> None:
         self._read, self._ahead, self._ended = read, b"", False
         self.budget = budget
         self.file = file  # set when the stream is a plain file, which can seek
@@ -103,9 +96,10 @@ class Member:
     stream: Stream
     problem: str | None = None  # why it cannot be opened
 
-    def inside(self, name: str, read: Callable[[int], bytes], modified: float) -> "Member":
+    def inside(self, name: str, read: Read, modified: float) -> "Member":
         budget = self.stream.budget
         budget.members -= 1
+        budget.damage = None  # that of an earlier member
         if budget.members < 0:
             raise InputError(f"It holds more than {limits.ARCHIVE_MEMBERS:,} files.", "Split the archive.")
         name = name.encode("utf-8", "backslashreplace").decode().removeprefix("./").lstrip("/")
@@ -116,7 +110,7 @@ def members(member: Member, depth: int = 0) -> Iterator[Member]:
     """The plain contents of a file. Each must be read before the next is asked for."""
     stream = member.stream
     head = stream.peek(512)
-    decompress = _decompressor(head)
+    decompress = decompressing(head, stream.read)
     is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
     if not (decompress or is_zip or is_tar):
         yield replace(member, stream=_as_utf8(stream, head))
@@ -126,82 +120,53 @@ def members(member: Member, depth: int = 0) -> Iterator[Member]:
             f"It nests archives more than {limits.ARCHIVE_NESTING} deep.", "Unpack the outer ones first."
         )
     if decompress:
-        inner: Iterator[Member] = iter([replace(member, stream=Stream(decompress(stream), stream.budget))])
+        inner: Iterator[Member] = iter([replace(member, stream=Stream(decompress, stream.budget))])
     else:
         inner = _zip_members(member) if is_zip else _tar_members(member)
     try:
         for each in inner:
             yield from [each] if each.problem else members(each, depth + 1)
-    except (*_DAMAGE, NotImplementedError, ValueError) as error:
+    except _BAD_ARCHIVE as error:
         yield replace(member, problem=f"The archive is damaged ({error}). Copy it again.")
 
 
-def _decompressor(head: bytes) -> Callable[[Any], Callable[[int], bytes]] | None:
-    if head.startswith(b"\x1f\x8b"):
-        return _gzip
-    if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
-        import bz2
+class _TarFile:
+    """A stream as tarfile needs it, but forward only, and with a cap on the headers that it reads whole."""
 
-        return lambda stream: bz2.BZ2File(stream).read1
-    if head.startswith(b"\xfd7zXZ\x00"):
-        return lambda stream: lzma.LZMAFile(stream).read1
-    if head.startswith(b"\x28\xb5\x2f\xfd") or head[1:4] == b"\x2a\x4d\x18":
-        return _zstandard
-    return None
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._offset = stream, 0
 
+    def seekable(self) -> bool:
+        return True
 
-def _gzip(stream: Stream) -> Callable[[int], bytes]:
-    # Not a gzip file object: that drops what it has decoded when it meets a cut end.
-    state = isal_zlib.decompressobj(31)
-    pending = b""
+    def tell(self) -> int:
+        return self._offset
 
-    def read(size: int) -> bytes:
-        nonlocal state, pending
-        while True:
-            if state.eof:
-                pending = (state.unused_data + stream.read(2)).lstrip(b"\0")
-                if not pending:
-                    return b""
-                state = isal_zlib.decompressobj(31)
-            pending = pending or stream.read(igzip.READ_BUFFER_SIZE // 4)
-            at_end = not pending
-            data = state.decompress(pending, size)
-            pending = state.unconsumed_tail
-            if data:
-                return data
-            if at_end and not state.eof:
-                raise EOFError("the compressed data is cut short")
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= limits.LINE_BYTES:
+            raise tarfile.TarError(f"a header of {size:,} bytes")
+        data = self._stream.read(size)
+        self._offset += len(data)
+        return data
 
-    return read
-
-
-def _zstandard(stream: Any) -> Callable[[int], bytes]:
-    import zstandard
-
-    decompressor = zstandard.ZstdDecompressor(max_window_size=_DECODER_MEMORY)
-    reader = decompressor.stream_reader(stream, read_across_frames=True)
-
-    def read(size: int) -> bytes:
-        try:
-            return reader.read1(size)
-        except zstandard.ZstdError as error:
-            raise OSError(str(error)) from error
-
-    return read
+    def seek(self, offset: int) -> None:
+        if offset < self._offset:
+            raise tarfile.TarError("its members overlap")
+        if self._stream.file and offset > self._offset:  # steps over checkpoint weights without reading them
+            self._stream.seek(offset)
+            self._offset = offset
+        while self._offset < offset and self.read(min(offset - self._offset, limits.LINE_BYTES)):
+            pass
 
 
 def _tar_members(member: Member) -> Iterator[Member]:
-    stream = member.stream
-    if stream.file:
-        stream.seek(0)  # seeking steps over checkpoint weights instead of reading them
-    with tarfile.open(fileobj=stream.file, mode="r:") if stream.file else _tar_stream(stream) as archive:
+    def in_pieces(content: io.BufferedReader) -> Read:
+        return lambda size: content.read1(min(size, limits.LINE_BYTES))
+
+    with tarfile.open(fileobj=cast(IO[bytes], _TarFile(member.stream)), mode="r:") as archive:
         while entry := archive.next():
             if entry.isreg() and (content := archive.extractfile(entry)):
-                yield member.inside(entry.name, cast(io.BufferedReader, content).read1, entry.mtime)
-
-
-def _tar_stream(stream: Any) -> tarfile.TarFile:
-    return tarfile.open(fileobj=stream, mode="r|")
+                yield member.inside(entry.name, in_pieces(cast(io.BufferedReader, content)), entry.mtime)
 
 
 def _zip_members(member: Member) -> Iterator[Member]:
@@ -212,14 +177,21 @@ def _zip_members(member: Member) -> Iterator[Member]:
         with zipfile.ZipFile(file) as archive:
             names = archive.namelist()
             if "xl/workbook.xml" in names:
-                from relkit.readers.workbooks import sheets
-
-                for name, text in sheets(archive, file):
-                    yield member.inside(name, io.BytesIO(text).read, 0)
+                yield from _sheets(member, archive, file)
             elif any(name.endswith(("data.pkl", ".npy")) for name in names[:50]):
                 yield replace(member, problem="model weights")
             else:
                 yield from _zip_entries(member, archive)
+
+
+def _sheets(member: Member, archive: zipfile.ZipFile, file: IO[bytes]) -> Iterator[Member]:
+    from relkit.readers.workbooks import sheets
+
+    try:
+        for name, text in sheets(archive, file):
+            yield member.inside(name, io.BytesIO(text).read, 0)
+    except InputError as error:
+        yield replace(member, problem=str(error))
 
 
 def _zip_entries(member: Member, archive: zipfile.ZipFile) -> Iterator[Member]:
@@ -229,9 +201,11 @@ def _zip_entries(member: Member, archive: zipfile.ZipFile) -> Iterator[Member]:
         modified = 0.0
         with suppress(ValueError):
             modified = datetime(*entry.date_time, tzinfo=UTC).timestamp()
-        if entry.flag_bits & 1:
-            locked = member.inside(entry.filename, io.BytesIO().read, modified)
-            yield replace(locked, problem="It is encrypted. Unpack it first.")
+        # zipfile puts no cap on what other methods expand to in one step.
+        if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            why = "It is encrypted" if entry.flag_bits & 1 else "It is packed by a method other than deflate"
+            unread = member.inside(entry.filename, io.BytesIO().read, modified)
+            yield replace(unread, problem=f"{why}. Unpack it first.")
             continue
         with archive.open(entry) as content:
             yield member.inside(entry.filename, cast(zipfile.ZipExtFile, content).read1, modified)

@@ -12,49 +12,15 @@ from relkit.readers import cells, slurm_fields
 from relkit.readers.logfile import LogFile
 from relkit.readers.tables import LINE, column_key
 
-COLUMNS = {
-    "checkpoints": (
-        "job_id",
-        "attempt",
-        "operation",
-        "step",
-        "start_time",
-        "end_time",
-        "blocking_seconds",
-        "status",
-    ),
-    "attempts": (
-        *(
-            "cluster",
-            "job_id",
-            "attempt",
-            "name",
-            "user",
-            "account",
-            "partition",
-            "qos",
-            "state",
-            "exit_code",
-        ),
-        *("signal", "submit_time", "eligible_time", "start_time", "end_time", "nodes", "gpus", "node_list"),
-        "failed_node",
-    ),
-    "events": (
-        "time",
-        "node",
-        "job_id",
-        "kind",
-        "code",
-        "device",
-        "cause",
-        "fatal",
-        "message",
-        "repaired_time",
-        "cluster",
-    ),
-    "progress": ("job_id", "attempt", "time", "step", "step_seconds", "loss", "mfu"),
-    "inventory": ("node", "install_time", "retire_time"),
+_NAMES = {
+    "checkpoints": "job_id attempt operation step start_time end_time blocking_seconds status",
+    "attempts": "cluster job_id attempt name user account partition qos state exit_code signal submit_time "
+    "eligible_time start_time end_time nodes gpus node_list failed_node",
+    "events": "time node job_id kind code device cause fatal message repaired_time cluster",
+    "progress": "job_id attempt time step step_seconds loss mfu",
+    "inventory": "node install_time retire_time",
 }
+COLUMNS = {view: tuple(names.split()) for view, names in _NAMES.items()}
 # A table is taken for a view if it has all the columns of one of these sets.
 TELLTALES = {
     "checkpoints": (("operation", "step"), ("operation", "end_time"), ("job_id", "step", "end_time")),
@@ -87,46 +53,54 @@ def add_rows(log: LogFile, view: str, frames: Iterable[pl.DataFrame]) -> None:
     """Type frames that are named by column key, set absurd rows aside, and add the rest."""
     names = COLUMNS[view]
     times = [name for name in names if name.endswith("time")]
-    renamed = (
-        frame.select(LINE, **{n: column_key(n) for n in names if column_key(n) in frame.columns})
-        for frame in frames
-    )
-    for text, day_first in cells.with_date_order(
-        log, (frame.pipe(_lists_as_text) for frame in renamed), times
-    ):
-        given = text.columns
-        blank = text.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in given)
-        typed = pl.DataFrame({"line": text[LINE]} | {name: _typed(blank[name], day_first) for name in names})
-        problems = cells.time_problems(times)
-        for name in (name for name in (*_WORDS, *_INTEGERS, *_DECIMALS, "state") if name in given):
-            filled = ~blank[name].cast(pl.String).str.to_lowercase().is_in(cells.NOTHING)
-            allowed = ", ".join(sorted(set(_WORDS[name].values()))) if name in _WORDS else None
-            what = f"one of {allowed}" if allowed else "one of Slurm's" if name == "state" else "a number"
-            problems[f"its {name} is not {what}"] = pl.col(name).is_null() & pl.lit(filled)
-            if name in ("step", "nodes", "gpus", "blocking_seconds", "step_seconds"):
-                problems[f"its {name} is negative"] = pl.col(name) < 0
+    for text, day_first in cells.with_date_order(log, (_renamed(frame, names) for frame in frames), times):
+        absent = [name for name in names if name not in text.columns]
+        full = text.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+        typed = pl.DataFrame({"line": text[LINE]} | {name: _typed(full[name], day_first) for name in names})
+        written = pl.concat_str(pl.exclude(LINE).cast(pl.String), separator=" ", ignore_nulls=True)
+        typed = typed.with_columns(raw=full.select(written).to_series())
+        problems = cells.time_problems(times) | _cell_problems(text) | _row_problems(view)
         if "end_time" in names:
             typed = typed.with_columns(start="start_time", end="end_time")
             problems[slurm_fields.ENDS_BEFORE_START] = slurm_fields.ends_before_start()
-        if view == "attempts":
+        if "node_list" in names:
             typed = typed.with_columns(bad_hosts=cells.bad_host_lists(typed["node_list"]))
-            problems["it has no job_id"] = pl.col("job_id").is_null()
-            problems["its node_list is not a host list"] = pl.col("bad_hosts").is_not_null()
-        elif view == "events":
-            problems["it is repaired before it fails"] = pl.col("repaired_time") < pl.col("time")
-        elif view == "inventory":
-            problems["it has no node or no install_time"] = (
-                pl.col("node").is_null() | pl.col("install_time").is_null()
-            )
-        typed = typed.with_columns(
-            raw=text.select(
-                pl.concat_str(pl.exclude(LINE).cast(pl.String), separator=" ", ignore_nulls=True)
-            ).to_series()
-        )
-        _ADD[view](log, cells.set_aside(log, typed, text, problems))
+        _ADD[view](log, cells.set_aside(log, typed, full, problems))
 
 
-def _lists_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+def _cell_problems(text: pl.DataFrame) -> dict[str, pl.Expr]:
+    """Tests on the typed rows for cells that held something which could not be typed, or is absurd."""
+    wanted = {name: f"one of {', '.join(sorted(set(words.values())))}" for name, words in _WORDS.items()}
+    wanted |= dict.fromkeys((*_INTEGERS, *_DECIMALS), "a number") | {"state": "one of Slurm's"}
+    problems = {}
+    for name in text.columns:
+        if name in wanted:
+            filled = ~text[name].cast(pl.String).str.to_lowercase().is_in(cells.NOTHING)
+            problems[f"its {name} is not {wanted[name]}"] = pl.col(name).is_null() & pl.lit(filled)
+        if name in ("step", "nodes", "gpus", "blocking_seconds", "step_seconds"):
+            problems[f"its {name} is negative"] = pl.col(name) < 0
+        if name.endswith("_seconds"):
+            problems[f"its {name} is more than a year"] = pl.col(name) > 366 * 86400
+    return problems
+
+
+def _row_problems(view: str) -> dict[str, pl.Expr]:
+    if view == "attempts":
+        return {
+            "it has no job_id": pl.col("job_id").is_null(),
+            "its node_list is not a host list": pl.col("bad_hosts").is_not_null(),
+        }
+    if view == "events":
+        return {"it is repaired before it fails": pl.col("repaired_time") < pl.col("time")}
+    if view == "inventory":
+        return {f"it has no {name}": pl.col(name).is_null() for name in ("node", "install_time")}
+    return {}
+
+
+def _renamed(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """The view's columns that a frame has, with lists as text."""
+    keys = {name: column_key(name) for name in names}
+    frame = frame.select(LINE, **{name: key for name, key in keys.items() if key in frame.columns})
     lists = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.List)]
     return frame.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
 
@@ -138,12 +112,13 @@ def _typed(column: pl.Series, day_first: bool) -> pl.Series:
     text = column.cast(pl.String)
     if name.endswith("time"):
         return cells.times(text, day_first)
+    if name in _INTEGERS and column.dtype.is_float():
+        return column.round().cast(pl.Int64, strict=False)
     if name in _INTEGERS:
-        return (
-            column.round().cast(pl.Int64, strict=False) if column.dtype.is_float() else cells.integers(text)
-        )
+        return cells.integers(text)
     if name in _DECIMALS:
-        return cells.decimals(text)
+        numbers = cells.decimals(text)
+        return numbers if name == "loss" else numbers.fill_nan(None)  # a loss of NaN is a finding
     if name in _WORDS:
         return cells.each_distinct(
             text, lambda word: _WORDS[name].get(word.lower().replace(" ", "_")), pl.String
@@ -153,9 +128,8 @@ def _typed(column: pl.Series, day_first: bool) -> pl.Series:
     if name in ("node", "failed_node"):
         return cells.each_distinct(text, lambda node: short_name(node) or None, pl.String)
     if name == "node_list":  # also as a printed list: ['a', 'b']
-        return (
-            text.str.replace(r"^\[(.*)\]$", "$1").str.replace_all("[\"']", "").str.replace_all(r"[\s;]+", ",")
-        )
+        names = text.str.replace(r"^\[(.*)\]$", "$1").str.replace_all("[\"']", "")
+        return names.str.replace_all(r"[\s;]+", ",")
     return text.str.replace(r"^(\d+)\.0$", "$1") if name in ("job_id", "code") else text
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -12,20 +13,18 @@ from python_calamine import CalamineError, CalamineWorkbook
 from relkit.model import limits
 from relkit.model.errors import InputError
 
-_CELLS = 50_000_000
+_ROW = re.compile(rb"<(?:\w+:)?row\s[^<>]*?\br=[\"'](\d+)")
+_FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=[\"']([A-Za-z]+)(\d+)[\"'][^<>]*(?<!/)>")
+_STRINGS = re.compile(rb"uniqueCount=[\"'](\d+)")
 
 
 def sheets(archive: zipfile.ZipFile, file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-    too_large = InputError("The workbook is too large to read whole.", "Save its table as CSV.")
-    if sum(entry.file_size for entry in archive.infolist()) > limits.WHOLE_FILE_BYTES:
-        raise too_large
+    _check_size(archive)
     file.seek(0)
     try:
         workbook = CalamineWorkbook.from_filelike(file)
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name)
-            if (sheet.total_height + 1) * (sheet.total_width + 1) > _CELLS:
-                raise too_large
             text = io.StringIO()
             writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
             writer.writerows(map(_cell_text, row) for row in sheet.to_python(skip_empty_area=False))
@@ -34,10 +33,41 @@ def sheets(archive: zipfile.ZipFile, file: IO[bytes]) -> Iterator[tuple[str, byt
         raise InputError(f"The workbook is damaged ({error}).", "Save it again, or as CSV.") from error
 
 
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """Done first, because the library ends the process if it cannot allocate a sheet."""
+    entries = archive.infolist()
+    if sum(entry.file_size for entry in entries) > limits.WHOLE_FILE_BYTES:
+        raise InputError("The workbook is too large to read whole.", "Save its table as CSV.")
+    for entry in entries:
+        with archive.open(entry) as part:
+            if _cells_needed(part) > limits.SHEET_CELLS:
+                raise InputError(
+                    f"A sheet of the workbook spans more than {limits.SHEET_CELLS:,} cells.",
+                    "Delete stray cells far from its table, or save the table as CSV.",
+                )
+
+
+def _cells_needed(part: IO[bytes]) -> int:
+    height, width, strings, carry = 0, 1, 0, b""
+    while data := part.read(1 << 20):
+        xml = carry + data
+        carry = xml[-1024:]  # a tag may straddle two pieces
+        cells = _FILLED_CELL.findall(xml)
+        rows = {row for _, row in cells} or _ROW.findall(xml)  # a cell need not state its place
+        height = max([height, *(int(row[:12]) for row in rows)])
+        width = max([width, *map(_column_number, {column for column, _ in cells})])
+        strings = max([strings, *(int(count[:12]) for count in _STRINGS.findall(xml))])
+    return max(height * width, strings)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[:8].upper()[::-1]))
+
+
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, datetime):
+    if isinstance(value, datetime) and value.year < 9999:
         # A cell holds days as a float, so a whole second can come back a hair early.
         value += timedelta(microseconds=500)
         return value.isoformat(timespec="milliseconds")

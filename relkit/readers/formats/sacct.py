@@ -22,17 +22,13 @@ _TIMES = ("submit", "eligible", "start", "end")
 _COPIED = {"cluster": "cluster", "jobname": "name", "user": "user", "account": "account"}
 _COPIED |= {"partition": "partition", "qos": "qos"}
 _WANTED = frozenset(
-    (
-        *_TIMES,
-        *_COPIED,
-        *("jobid", "jobidraw", "state", "exitcode", "elapsed", "elapsedraw", "nnodes", "allocnodes"),
-        *("nodelist", "alloctres", "allocgres", "failednode", "restarts"),
-    )
+    {*_TIMES, *_COPIED, "jobid", "jobidraw", "state", "exitcode", "elapsed", "elapsedraw", "nnodes"}
+    | {"allocnodes", "nodelist", "alloctres", "allocgres", "failednode", "restarts"}
 )
 _OTHER_FIELDS = frozenset({"alloccpus", "ncpus", "maxrss", "timelimit", "reqtres", "reqmem", "cputime"})
 _XDMOD = (
-    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,"
-    "state,nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
+    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,"
+    "exitcode,state,nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
 )
 _ID = r"[0-9]+(?:_[0-9]+|_\[[^\]]*\]?|\+[0-9]+)?"
 _TIME = r"[0-9][0-9TZAPM:./ +-]*|Unknown|None"
@@ -56,7 +52,8 @@ _FREE_TEXT = frozenset(
     | {"stdout", "stderr", "stdin", "flags"}
 )
 _HEADERLESS = re.compile(
-    rf" *{_ID} *([|;,\t]|  ).*(?<![\w=])(?:COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING|NODE_FAIL|PREEMPTED)\b"
+    rf" *{_ID} *([|;,\t]|  ).*(?<![\w=])"
+    r"(?:COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING|NODE_FAIL|PREEMPTED|OUT_OF_MEMORY|REQUEUED)\b"
 )
 
 
@@ -78,32 +75,36 @@ def _given_header(log: LogFile, lines: list[str]) -> Header | None:
     for line in lines[:20]:
         for delimiter in ("|", "\t", ";", ","):
             row = dict(zip(map(column_key, names), line.split(delimiter), strict=False))
-            if len(row) == len(names) and re.match(
-                _ID, row.get("jobid", row.get("jobidraw", "")).strip('" ')
-            ):
-                if log.options.columns or (cells.slurm_state(row["state"]) and ":" in row["exitcode"]):
-                    trailing = line.endswith(delimiter) and line.count(delimiter) == len(names)
-                    return Header(names + ("",) * trailing, delimiter)
+            job_id = row.get("jobid", row.get("jobidraw", "")).strip('" ')
+            if len(row) < len(names) or not re.match(_ID, job_id):
+                continue
+            if log.options.columns or (cells.slurm_state(row["state"]) and ":" in row["exitcode"]):
+                trailing = line.endswith(delimiter) and line.count(delimiter) == len(names)
+                return Header((*names, "") if trailing else names, delimiter)
         if log.options.columns and len(line.split()) == len(names) and _HEADERLESS.match(line):
             return Header(names, None)
     return None
 
 
+def _missing_header(log: LogFile) -> InputError:
+    problem = "its rows do not fit --columns" if log.options.columns else "it has no header"
+    return InputError(
+        f"It looks like sacct output, but {problem}.",
+        "Name its columns in order with --columns JobID,State,Start,End,... or export it without -n.",
+    )
+
+
 def read(log: LogFile) -> None:
-    lines, header = log.opening(60), None
-    if not (found := find_header(lines, _is_header, "job")):
-        found = header = _given_header(log, lines)
-        if not header:
-            problem = "its rows do not fit --columns" if log.options.columns else "it has no header"
-            raise InputError(
-                f"It looks like sacct output, but {problem}.",
-                "Name its columns in order with --columns JobID,State,Start,End,..., or export it without -n.",
-            )
-        if not log.options.columns:
-            log.source.timezone = "UTC"  # Open XDMoD's exports always are
-    assert found
-    _require_columns(found)
-    frames = read_table(log, Dialect(_is_header, "job", _WANTED, _SHAPES, _FREE_TEXT, _RARE_SHAPES), header)
+    lines = log.opening(60)
+    own = find_header(lines, _is_header, "job")
+    header = own or _given_header(log, lines)
+    if not header:
+        raise _missing_header(log)
+    if not own and not log.options.columns:
+        log.source.timezone = "UTC"  # Open XDMoD's exports always are
+    _require_columns(header)
+    dialect = Dialect(_is_header, "job id", _WANTED, _SHAPES, _FREE_TEXT, _RARE_SHAPES)
+    frames = read_table(log, dialect, None if own else header)
     ids = []
     for frame, day_first in cells.with_date_order(log, frames, _TIMES):
         jobs = _jobs(log, frame, day_first)
@@ -130,11 +131,10 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
     if "jobid" not in text.columns and "jobidraw" in text.columns:
         text = text.rename({"jobidraw": "jobid"})
     text = _without_steps(log, text)
+    blank = pl.repeat(None, text.height, dtype=pl.String, eager=True)
 
     def column(name: str) -> pl.Series:
-        return (
-            text[name] if name in text.columns else pl.repeat(None, text.height, dtype=pl.String, eager=True)
-        )
+        return text[name] if name in text.columns else blank
 
     def decoded(name: str, index: int) -> pl.Series:
         return cells.each_distinct(
@@ -150,26 +150,23 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
         )
     node_list = node_list.set(unplaced | cut, None)
     gpus = cells.each_distinct(tres, slurm_fields.gpus_in_tres, pl.Int64)
+    gres_gpus = cells.each_distinct(column("allocgres"), slurm_fields.gpus_in_gres, pl.Int64)
+    has_raw = "elapsedraw" in text.columns
+    elapsed = cells.integers(text["elapsedraw"]) if has_raw else _seconds(column("elapsed"))
     typed = pl.DataFrame(
         {
             "line": text[LINE],
             "job_id": column("jobid"),
             "raw_id": column("jobidraw").set((column("jobidraw") == column("jobid")).fill_null(False), None),
             "state": cells.each_distinct(column("state"), cells.slurm_state, pl.String),
-            "detail": cells.each_distinct(
-                column("state"), lambda state: state if " by " in state else None, pl.String
-            ),
+            "detail": cells.each_distinct(column("state"), _canceller, pl.String),
             **{name: column(key) for key, name in _COPIED.items()},
             **{name: cells.times(column(name), day_first) for name in _TIMES},
             "exit_code": decoded("exitcode", 0),
             "signal": decoded("exitcode", 1),
-            "elapsed": cells.integers(text["elapsedraw"])
-            if "elapsedraw" in text.columns
-            else _seconds(column("elapsed")),
+            "elapsed": elapsed,
             "nodes": cells.integers(column("nnodes" if "nnodes" in text.columns else "allocnodes")),
-            "gpus": gpus.fill_null(
-                cells.each_distinct(column("allocgres"), slurm_fields.gpus_in_gres, pl.Int64)
-            ),
+            "gpus": gpus.fill_null(gres_gpus),
             "no_gpus_listed": gpus.is_null() & ~tres.str.ends_with("+"),
             "hosts": node_list,
             "bad_hosts": cells.bad_host_lists(node_list),
@@ -183,17 +180,25 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
     typed = typed.with_columns(
         origin=Origin.ACCOUNTING.value, start=pl.when(never_ran).then(None).otherwise("start")
     )
-    problems = {
+    return cells.set_aside(log, typed, text, _problems())
+
+
+def _problems() -> dict[str, pl.Expr]:
+    may_be_open = pl.col("state").is_in(["RUNNING", "PENDING", "REQUEUED"])
+    return {
         "its JobID is not a job id": ~pl.col("job_id").str.contains(f"^{_ID}\\+?$").fill_null(False),
         "its State is not one of Slurm's": pl.col("state").is_null(),
         **cells.time_problems(_TIMES),
         slurm_fields.ENDS_BEFORE_START: slurm_fields.ends_before_start(),
-        "it has a final state but no End": pl.col("end").is_null()
-        & ~pl.col("state").is_in(["RUNNING", "PENDING", "REQUEUED"]),
+        "it has a final state but no End": pl.col("end").is_null() & ~may_be_open,
         "it has a negative count": (pl.col("nodes") < 0) | (pl.col("gpus") < 0),
         "its NodeList is not a host list, or names too many hosts": pl.col("bad_hosts").is_not_null(),
     }
-    return cells.set_aside(log, typed, text, problems)
+
+
+def _canceller(state: str) -> str | None:
+    """`CANCELLED by 4471` is kept as evidence."""
+    return state if " by " in state else None
 
 
 def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
@@ -215,8 +220,6 @@ def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
 
 
 def _seconds(elapsed: pl.Series) -> pl.Series:
-    parts = (
-        elapsed.str.extract_groups(r"^(?:(\d{1,5})-)?(\d{1,6}):(\d\d):(\d\d)$").struct.unnest().cast(pl.Int64)
-    )
-    days, hours, minutes, seconds = parts.get_columns()
+    parts = elapsed.str.extract_groups(r"^(?:(\d{1,5})-)?(\d{1,6}):(\d\d):(\d\d)$").struct.unnest()
+    days, hours, minutes, seconds = parts.cast(pl.Int64, strict=False).get_columns()
     return ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds

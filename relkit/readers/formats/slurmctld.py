@@ -23,9 +23,9 @@ RANK = 50
 
 _STAMP = re.compile(r"\[(\d{4}-[\d:T.+-]+Z?|[A-Z][a-z]{2} +\d+ [\d:.]+)(?: +\d+ .{1,40}?0x[0-9a-f]+)?\] ")
 _TELLTALE = re.compile(
-    r"\] (?:error: )?(?:slurmctld version|sched(?:/backfill)?: |backfill: |_job_complete|_slurm_rpc_|update_node:"
-    r"|drain_nodes|Requeuing Job|requeue (?:job )?JobId|Killing JobId|preempted JobId|Time limit exhausted|validate_node_specs"
-    r"|Nodes? \S+ (?:not |now )responding)"
+    r"\] (?:error: )?(?:slurmctld version|sched(?:/backfill)?: |backfill: |_job_complete|_slurm_rpc_"
+    r"|update_node:|drain_nodes|Requeuing Job|requeue (?:job )?JobId|Killing JobId|preempted JobId"
+    r"|Time limit exhausted|validate_node_specs|Nodes? \S+ (?:not |now )responding)"
 )
 
 
@@ -54,16 +54,16 @@ def read(log: LogFile) -> None:
     for chunk in log.chunks():
         log.bookmark(chunk, {"calendar": calendar.state(), "reasons": messages.state()})
         calendar.begin(chunk)
-        clue = True
+        wants_zone = True
         for line, raw, mask in _scanner().hits(chunk):
             match = _STAMP.match(raw)
             stamp = stamps.plausible(stamps.parse(match[1])) if match else None
             if not match or stamp is None:
                 log.reject(line, "no readable stamp", raw)
                 continue
-            if clue and (offset := stamps.utc_offset(match[1])) is not None:
+            if wants_zone and (offset := stamps.utc_offset(match[1])) is not None:
                 log.add(ZoneClue(line, stamp // clock.SECOND, offset))
-            clue = False
+            wants_zone = False
             messages.feed(line, calendar.complete(line, stamp), raw.rstrip("\r"), match.end(), mask)
         calendar.end()
         messages.flush()
