@@ -204,7 +204,7 @@ def set_aside(
         return typed
     reason = pl.coalesce(pl.when(test).then(pl.lit(why)) for why, test in problems.items())
     written = pl.concat_str(pl.exclude(LINE).cast(pl.String).fill_null(""), separator="|")
-    whys = typed.filter(bad).select(reason).to_series()
+    whys = typed.select(reason).to_series().filter(bad)
     for (line, row), why in zip(text.filter(bad).select(LINE, text=written).iter_rows(), whys, strict=True):
         log.reject(line, why, row)
     return typed.filter(~bad)

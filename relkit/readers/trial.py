@@ -12,7 +12,7 @@ from relkit.model.options import ReadOptions
 from relkit.model.records import Event, Record, Source
 from relkit.readers import envelopes, output_lines, registry
 from relkit.readers.batch import Batch
-from relkit.readers.formats import job_output, node_log
+from relkit.readers.formats import job_output, node_log, site_log
 from relkit.readers.logfile import LogFile
 from relkit.readers.scanner import Scanner
 from relkit.readers.signatures import BUILT_IN_ORIGIN, IDENTITY, Finding, Rule, RuleBook, load_rules
@@ -36,7 +36,7 @@ def list_rules(rule_files: Iterable[Path] = ()) -> pl.DataFrame:
 
 
 def try_rules(path: Path, rule_files: Iterable[Path] = ()) -> pl.DataFrame:
-    """What the rules find in a file. Job output, and text in no known format, meets node and job rules."""
+    """What the rules find in a file. Any text log meets both node and job rules."""
     options = ReadOptions(rules=tuple(rule_files))
     load_rules(options.rules)  # so that a bad rule is blamed on its own file
     try:
@@ -81,7 +81,7 @@ def _node_findings(log: LogFile) -> None:
 
 def _job_findings(log: LogFile) -> None:
     reader = registry.format_of(log)
-    if reader and reader.RANK < job_output.RANK:
+    if reader and reader.NAME not in (job_output.NAME, node_log.NAME, site_log.NAME):
         return
     rules = load_rules(log.options.rules)
     if not (masks := rules.masks("job")):

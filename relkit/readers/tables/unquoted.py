@@ -35,14 +35,21 @@ class Unquoted:
         starts = np.concatenate(([0], ends[:-1] + 1))
         counts = np.add.reduceat(octets == ord(self._separator), starts, dtype=np.int32)
         regular = counts == self._rows.width - 1
+
+        def text_of(index: int) -> str:
+            return data[starts[index] : ends[index]].decode().replace(self._separator, self._delimiter)
+
+        if not self._rows.dialect.free_text.isdisjoint(self._rows.header.keys):
+            # The first line of a longer record may have the right number of delimiters by chance.
+            for index in np.flatnonzero(regular[:-1] & ~regular[1:]).tolist():
+                regular[index] = bool(self._match(text_of(index)))
         kept, done, before = [], 0, -1
         for index in np.flatnonzero(~regular).tolist():
             if index != before + 1:
                 self.close()
             kept.append(data[done : starts[index]])
             done, before = int(ends[index]) + 1, index
-            text = data[starts[index] : ends[index]].decode().replace(self._separator, self._delimiter)
-            self._mend(chunk.first_line + index, text)
+            self._mend(chunk.first_line + index, text_of(index))
         if regular[-1]:
             self.close()
         if regular.any():
@@ -85,6 +92,8 @@ class Unquoted:
         count = text.count(self._delimiter)
         if not self._pending and count < 2 and NOISE.match(text):
             return
+        if self._pending and count >= self._rows.width - 1 and self._match(text):
+            self.close()  # a whole record is not the rest of a cut one
         self._pending.append((line, text))
         self._delimiters += count
         is_full = self._delimiters >= self._rows.width - 1
@@ -106,7 +115,7 @@ class Unquoted:
 
     def _take_alone(self, line: int, text: str) -> None:
         cells, width = text.split(self._delimiter), self._rows.width
-        if len(cells) > width and not any(map(str.strip, cells[width:])):
+        if len(cells) >= width and not any(map(str.strip, cells[width:])):
             self._rows.add(line, cells)
         else:
             padded = text + self._delimiter * (width - len(cells))

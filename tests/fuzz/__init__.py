@@ -1,0 +1,1 @@
+"""Fuzz the readers: `python -m tests.fuzz [--seconds N] [FORMAT...]`."""
