@@ -111,7 +111,9 @@ def _pod(line: int, item: dict[str, Any]) -> _Pod | None:
     inits = [dig(each, "state") for each in list_at(status, "initContainerStatuses")]
     state, detail = _ending(status, containers + inits)
     end = None if state == "RUNNING" else _end(status, containers)
-    codes = [integer(str(dig(each, "terminated", "exitCode"))) for each in containers + inits]
+    codes = [
+        integer(str(dig(each, "terminated", "exitCode")).removesuffix(".0")) for each in containers + inits
+    ]
     known = [code for code in codes if code is not None and 0 <= code < 1 << 16]
     part = JobPart(
         line,

@@ -19,6 +19,7 @@ def swept_lines(log: LogFile) -> Iterator[tuple[int, Sequence[str | None], str, 
     block: Sequence[str | None] = (None,)
     in_heading = False
     for line, text in log.lines():
+        text = text.replace("\xa0", " ")  # pasted from a ticket or a chat
         if text.rstrip() == _RULE:
             in_heading = not in_heading
         elif in_heading:

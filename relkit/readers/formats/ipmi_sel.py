@@ -20,8 +20,8 @@ RANK = 20
 
 # `ipmitool -c` and spreadsheets put other separators between the same cells.
 _ENTRY = (
-    r' *"?[0-9a-fA-F]{1,4}"? *(?P<gap>[|,;\t]) *"?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|Pre-Init)"? *'
-    r'(?P=gap) *"?(?P<time>\d\d?:\d\d[^|,;\t"]{0,20}|\d{10})"? *(?P=gap) *'
+    r'[ "]*[0-9a-fA-F]{1,4}[ "]*(?P<gap>[|,;\t])[ "]*(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|Pre-Init)[ "]*'
+    r'(?P=gap)[ "]*(?P<time>\d\d?:\d\d[^|,;\t"]{0,20}|\d{10})[ "]*(?P=gap) *'
 )
 _BARE_ENTRY, _WRAPPED_ENTRY = re.compile(_ENTRY), re.compile(WRAPPER + _ENTRY)
 _EMPTY = "SEL has no entries"
@@ -47,9 +47,9 @@ def read(log: LogFile) -> None:
     for line, nodes, text, at in swept_lines(log):
         entry = _BARE_ENTRY.match(text, at)
         if entry and not (log.is_cut_at(line) and "sserted" not in text):
-            message = text[entry.end() :]
+            message = text[entry.end() :].replace('"', "")
             if entry["gap"] != "|":
-                message = message.replace('"', "").replace(entry["gap"], " | ")
+                message = message.replace(entry["gap"], " | ")
             for node in nodes:
                 entries[node].append(
                     _Entry(line, entry["date"], entry["time"], text[: entry.end()] + message, entry.end())

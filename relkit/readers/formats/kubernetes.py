@@ -74,6 +74,8 @@ def read(log: LogFile) -> None:
                 events.take_event(line, item)
             elif kind == "Node":
                 events.take_node(line, item)
+            else:
+                log.warn("Some of its objects are not pods, events or nodes, and were left out.")
         except InputError as error:
             log.reject(line, error.problem, text_at(item, "metadata", "name") or "")
     pods.close()

@@ -31,6 +31,7 @@ def read(log: LogFile) -> None:
     calendar = Calendar(log, lambda _: None)
     begun: dict[tuple[str | None, int], Checkpoint] = {}
     for line, text in log.lines():
+        text = text.replace("\xa0", " ")  # pasted from a ticket or a chat
         entry = _LINE.match(text)
         stamp = stamps.plausible(stamps.parse(entry[1])) if entry else None
         if not entry or not stamp or stamp & YEARLESS:

@@ -91,6 +91,8 @@ class _Day:
         fields = {key: double or single or bare for key, double, single, bare in _FIELD.findall(words)}
         if kind != "Q" and self.log.is_cut_at(line) and not _is_whole(kind, fields):
             raise InputError("the last line is cut short")
+        if kind in "SE" and not fields:
+            raise InputError("the record has no fields")
         job = _job(line, job_id, fields)
         if kind == "Q":
             earlier = self.waiting.get(job_id)  # a routing queue hands it on

@@ -34,6 +34,7 @@ def read(log: LogFile) -> None:
     node, state = "", ""
     seen = set()  # dumps appended to one file repeat a node for as long as it is out
     for line, text in log.lines():
+        text = text.replace("\xa0", " ")  # pasted from a ticket or a chat
         if named := _NODE.match(text):
             node, state = short_name(named[1]), ""
         if not state and (stated := _STATE.search(text)):
