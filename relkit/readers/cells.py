@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from unicodedata import normalize
 
 import polars as pl
 
@@ -58,7 +59,7 @@ def slurm_state(text: str) -> str | None:
 
 def number(text: str, decimal_comma: bool = False) -> float | None:
     """A number with thousands separators, a decimal comma, a percent sign, or old Slurm's K for 1024."""
-    text = re.sub(r"[ '’_\u00a0\u202f]", "", text).replace("−", "-")
+    text = re.sub(r"[ '’_\u00a0\u202f]", "", normalize("NFKC", text)).replace("−", "-")
     scale = 1024.0 if text.endswith("K") else 0.01 if text.endswith("%") else 1.0
     text = text.rstrip("K%")
     if "," in text and "." in text:

@@ -24,6 +24,7 @@ CHUNK_BYTES = 1 << 20
 _SEAM_BYTES = 4096
 _LEADING_NULS = 64 << 20  # `copytruncate` leaves a hole of NULs at the start of a live log
 _COLOUR = re.compile(rb"\x1b(?:\[\?2004l\r|\[[0-9;?]*[A-Za-z]|\][^\x07\n]{0,200}\x07|\(B)")
+_NO_BREAK_SPACE = "\u00a0".encode()  # what a web page or a chat makes of a pasted space
 _NULS = re.compile(rb"\0+")
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 12, 13, 27, 31, *range(32, 256)])
 _BOOKKEEPING = (Coverage, Rejection, Segment, ZoneClue)
@@ -117,6 +118,7 @@ class LogFile:
 
     def _head_text(self, size: int) -> str:
         data = self.raw_head[:size].removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
+        data = data.replace(_NO_BREAK_SPACE, b" ")
         return decode(_COLOUR.sub(b"", data.replace(b"\r", b"\n") if self._old_mac else data))
 
     def read(self, size: int = CHUNK_BYTES) -> bytes:
@@ -175,6 +177,8 @@ class LogFile:
         rejected = self.source.rejected
         if b"\x1b" in data:
             data = _COLOUR.sub(b"", data)
+        if b"\xc2" in data:
+            data = data.replace(_NO_BREAK_SPACE, b" ")
         if b"\0" in data:
             data = self._without_nuls(data)
         count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))

@@ -90,6 +90,8 @@ def _row_problems(view: str) -> dict[str, pl.Expr]:
             "it has no job_id": pl.col("job_id").is_null(),
             "its node_list is not a host list": pl.col("bad_hosts").is_not_null(),
         }
+    if view == "checkpoints":  # such as a spreadsheet's row of totals or units
+        return {"it has no step and no time": pl.all_horizontal(pl.col("step", "start", "end").is_null())}
     if view == "events":
         return {"it is repaired before it fails": pl.col("repaired_time") < pl.col("time")}
     if view == "inventory":

@@ -12,7 +12,7 @@ def test_a_family_sorts_oldest_first():
         "kern.log.1",
         "kern.log",
     ]
-    assert sorted(reversed(names), key=rotation.age_order) == names
+    assert sorted(names[3:] + names[:3], key=rotation.age_order) == names
     assert set(map(rotation.family, names)) == {"kern.log"}
 
 

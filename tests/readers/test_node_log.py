@@ -85,6 +85,10 @@ def test_containers_and_wrappers(prefix, stamp, node):
     assert not reading.rejected
 
 
+def test_a_line_pasted_through_a_web_page():
+    assert read(syslog(XID).replace(" ", "\u00a0")).rows("events", "node", "code") == [("n1", "79")]
+
+
 def test_terminal_capture():
     capture = (
         b"Script started\r\n\x1b]0;root@n1: ~\x07root@n1:~# dmesg -T | grep 'NVRM: Xid (PCI:0000:3b:00): 48,'\r\n"

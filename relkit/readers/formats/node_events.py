@@ -4,6 +4,7 @@ Cluster|NodeName|TimeStart|TimeEnd|State|Reason|User
 atlas|gpu-002|2026-12-25T04:11:33|2026-12-25T04:11:52|DOWN*|Not responding|root(0)
 """
 
+import re
 from typing import Any
 
 import polars as pl
@@ -27,6 +28,10 @@ _SHAPES = dict.fromkeys(("start", "end", "timestart", "timeend", "timestamp"), _
 
 def _is_header(header: Header) -> bool:
     keys = {_NAMES.get(key, key) for key in header.keys}
+    if any(
+        re.search(r"=|(?:^| )-\w", name) for name in header.names
+    ):  # the command that asks for such a table
+        return False
     return {"nodename", "start"} <= keys and bool(keys & {"reason", "state"}) and "jobid" not in keys
 
 
@@ -51,6 +56,8 @@ def read(log: LogFile) -> None:
 def _typed(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
     names = {_NAMES.get(key, key): key for key in reversed(text.columns)}
     text = text.select(**names).filter(pl.col("nodename").is_not_null())
+    if "start" in names and "end" not in names:  # sinfo lists the nodes in service too, with no time
+        text = text.filter(~pl.col("start").str.to_lowercase().is_in(cells.NOTHING))
     written = [name for name in ("nodename", "start", "end", "state", "reason") if name in names]
     absent = [name for name in ("end", "state", "reason", "cluster") if name not in names]
     rows = text.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)

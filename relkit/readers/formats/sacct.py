@@ -26,6 +26,7 @@ _WANTED = frozenset(
     | {"allocnodes", "nodelist", "alloctres", "allocgres", "failednode", "restarts"}
 )
 _OTHER_FIELDS = frozenset({"alloccpus", "ncpus", "maxrss", "timelimit", "reqtres", "reqmem", "cputime"})
+_SQUEUE_FIELDS = frozenset({"st", "time", "nodelist(reason)", "timeleft", "starttime"})
 _XDMOD = (
     "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,"
     "exitcode,state,nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
@@ -64,7 +65,7 @@ def _is_header(header: Header) -> bool:
 
 def recognise(log: LogFile, lines: list[str]) -> bool:
     if header := find_header(lines, _is_header, "job"):
-        return not ("time" in header.keys and "state" not in header.keys)
+        return _SQUEUE_FIELDS.isdisjoint(header.keys) or {"start", "end"} <= set(header.keys)
     rows = sum(bool(_HEADERLESS.match(line)) for line in lines[:20])
     return rows > len(lines[:20]) / 2 or (bool(log.options.columns) and _given_header(log, lines) is not None)
 
@@ -108,6 +109,11 @@ def read(log: LogFile) -> None:
     ids = []
     for frame, day_first in cells.with_date_order(log, frames, _TIMES):
         jobs = _jobs(log, frame, day_first)
+        if jobs.select(((pl.col("state") == "RUNNING") & pl.col("end").is_not_null()).any()).item():
+            log.warn(
+                "Running jobs have an End, so it seems to have been exported with -T (--truncate), which "
+                "moves starts and ends to the edges of the window. Export it again without -T."
+            )
         ids.append(jobs.filter(pl.col("state") != "RESIZING")["job_id"].hash())
         log.add_frame(Job, jobs.filter(pl.col("state") != "PENDING"))
     if log.source.rejected and not log.source.records and re.search(r"[|,; ]\d\d:\d\d:\d\d[|,; ]", log.head):

@@ -10,8 +10,8 @@ from relkit.readers.tables.headers import Dialect, Header
 
 LINE = "_line"
 LINES_IN_RECORD = 200
-# Slurm's own warnings, prompts, Excel's hint, rules, rows of bare delimiters, and comments.
-NOISE = re.compile(r"sacct(?:mgr)?: |\[?[\w.-]+@[\w.-]+[^|]{0,80}[$#] |\$ |sep=.$|[\s|,;:\"-]*$|#")
+# Slurm's own warnings, prompts, Excel's hint, rules, rows of bare delimiters, comments and fences.
+NOISE = re.compile(r"sacct(?:mgr)?: |\[?[\w.-]+@[\w.-]+[^|]{0,80}[$#] |\$ |sep=.$|[\s|,;:\"-]*$|#|```")
 
 NumberedLine = tuple[int, str]
 
