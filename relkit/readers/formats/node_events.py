@@ -4,7 +4,6 @@ Cluster|NodeName|TimeStart|TimeEnd|State|Reason|User
 atlas|gpu-002|2026-12-25T04:11:33|2026-12-25T04:11:52|DOWN*|Not responding|root(0)
 """
 
-import re
 from typing import Any
 
 import polars as pl

@@ -9,7 +9,10 @@ from functools import cached_property, lru_cache
 HEADER_CHARACTERS = 20_000
 _LINES_ABOVE_HEADER = 60
 _NAME = r"[^\W\d][\w .()/%-]*"
-_PROMPT_OR_TIME = re.compile(r"[$#] sacct|\d\d:\d\d|\d{10}")
+# The command that asks for a table names its columns too.
+_COMMAND_OR_TIME = re.compile(
+    r"\b(?:sacct|sacctmgr|sinfo|squeue) +(?:-|show |list )|[$#] sacct|\d\d:\d\d|\d{10}"
+)
 
 
 def column_key(name: str) -> str:
@@ -44,7 +47,7 @@ class Dialect:
 def parse_header(line: str) -> Header | None:
     """Read a line as a row of column names. The delimiter is whatever separates them."""
     text = line.strip(" \r\ufeff")
-    if not text or text.endswith(":") or _PROMPT_OR_TIME.search(text):
+    if not text or text.endswith(":") or _COMMAND_OR_TIME.search(text):
         return None
     gaps = {gap.strip(' "\u00a0') for gap in re.split(_NAME, text)[1:-1]}
     delimiter = max(("|", "\t", ";", ","), key=text.count)
