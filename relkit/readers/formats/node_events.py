@@ -27,10 +27,6 @@ _SHAPES = dict.fromkeys(("start", "end", "timestart", "timeend", "timestamp"), _
 
 def _is_header(header: Header) -> bool:
     keys = {_NAMES.get(key, key) for key in header.keys}
-    if any(
-        re.search(r"=|(?:^| )-\w", name) for name in header.names
-    ):  # the command that asks for such a table
-        return False
     return {"nodename", "start"} <= keys and bool(keys & {"reason", "state"}) and "jobid" not in keys
 
 
