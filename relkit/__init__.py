@@ -1,3 +1,28 @@
-"""Reliability analysis for GPU clusters, from the logs they already have."""
+"""Reliability analysis for GPU clusters, from the logs they already have.
+
+The names in `__all__` are the public interface. They load when first used, which keeps the command quick to start.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "1.0.0"
+__all__ = ["Database", "Ingestion", "RelkitError", "Result", "forget", "ingest", "plan"]
+
+if TYPE_CHECKING:
+    from relkit.analysis.result import Result
+    from relkit.api import Database, forget, ingest, plan
+    from relkit.ingestion.run import Ingestion
+    from relkit.model.errors import RelkitError
+
+_HOMES = {"Result": "analysis.result", "Ingestion": "ingestion.run", "RelkitError": "model.errors"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'relkit' has no attribute {name!r}")
+    return getattr(import_module(f"relkit.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,9 +1,19 @@
 """What every analysis returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
+
+_TYPES: dict[str, Any] = {
+    "int": pl.Int64,
+    "float": pl.Float64,
+    "text": pl.String,
+    "time": pl.Datetime("us"),
+    "bool": pl.Boolean,
+    "list": pl.List(pl.String),
+}
 
 
 @dataclass(frozen=True)
@@ -19,3 +29,10 @@ class Result:
     notes: tuple[str, ...] = ()
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     missing: str | None = None
+
+
+def table(columns: str, rows: Iterable[Sequence[Any]] = ()) -> pl.DataFrame:
+    """A frame whose columns are spelled `name:type`; with no type a column is float."""
+    pairs = (column.partition(":") for column in columns.split())
+    schema = {name: _TYPES[kind or "float"] for name, _, kind in pairs}
+    return pl.DataFrame(list(rows), schema, orient="row", strict=False)

@@ -45,5 +45,8 @@ WITH ordered AS (
 ),
 numbered AS (SELECT *, sum(begins::INTEGER) OVER (PARTITION BY node ORDER BY start_time, line, event_id) AS number FROM ordered)
 SELECT node, min(start_time) AS start_time, nullif(max(coalesce(end_time, 'infinity')), 'infinity') AS end_time,
-       first({event_id: event_id, cause: coalesce(cause, 'unknown')} ORDER BY start_time, line) AS opening
+       first({event_id: event_id, cause: coalesce(cause, 'unknown')} ORDER BY start_time, line) AS opening,
+       -- Where maintenance follows a fault without a break, the rest of the outage is planned.
+       CASE WHEN first(cause ORDER BY start_time, line) = 'maintenance' THEN min(start_time)
+            ELSE max(coalesce(end_time, 'infinity')) FILTER (cause IS DISTINCT FROM 'maintenance') END AS planned_from
 FROM numbered GROUP BY node, number;

@@ -33,7 +33,6 @@ def rebuild(connection: Connection) -> None:
     run("outages")
     run("interruptions")
     run("incidents")
-    run("runs")
     run("views")
 
 

@@ -1,9 +1,14 @@
 -- Attempts linked into runs. Requeues of one id are one run. Different ids are linked when user, name and size
 -- match, they do not overlap, the earlier did not complete (or its checkpoint steps go on), and the later
--- was submitted within a day. A view, so that only the commands that need runs pay for the sort.
+-- was submitted within a day. Made on demand, so that only the commands that need runs pay for the sort.
 
-CREATE OR REPLACE VIEW fact_runs AS
-WITH resumed AS (
+CREATE OR REPLACE TEMP TABLE ${name} AS
+WITH wanted AS (SELECT job_key, "user", name FROM fact_attempts WHERE ${wanted}),
+candidates AS (
+    FROM fact_attempts
+    WHERE start_time IS NOT NULL AND (job_key IN (SELECT job_key FROM wanted) OR hash("user", name) IN (SELECT hash("user", name) FROM wanted))
+),
+resumed AS (
     SELECT attempt_id, max(step) AS step FROM (
         SELECT attempt_id, step FROM fact_checkpoints WHERE operation = 'load'
         UNION ALL SELECT attempt_id, resumed_step FROM fact_training) GROUP BY attempt_id
@@ -22,8 +27,8 @@ jobs AS (
            CASE WHEN min(name) IS NOT NULL AND min("user") IS NOT NULL AND NOT regexp_matches(min(job_id), '[_+\[]')
                 THEN hash(min(cluster), min("user"), min(name), max(gpus), max(nodes))
                 WHEN min(journal) IS NOT NULL THEN hash(min(journal)) END AS family
-    FROM fact_attempts LEFT JOIN resumed USING (attempt_id) LEFT JOIN saved USING (attempt_id) LEFT JOIN journals USING (attempt_id)
-    WHERE start_time IS NOT NULL GROUP BY job_key
+    FROM candidates LEFT JOIN resumed USING (attempt_id) LEFT JOIN saved USING (attempt_id) LEFT JOIN journals USING (attempt_id)
+    GROUP BY job_key
 ),
 kin AS (FROM jobs WHERE family IN (SELECT family FROM jobs GROUP BY family HAVING count(*) > 1)),
 judged AS (
@@ -38,4 +43,7 @@ heads AS (
                     OVER (PARTITION BY family ORDER BY start_time, job_id ROWS UNBOUNDED PRECEDING) AS run_key
     FROM judged
 )
-SELECT attempt_id, coalesce(run_key, job_key) AS run_key FROM fact_attempts LEFT JOIN heads USING (job_key) WHERE start_time IS NOT NULL;
+SELECT attempt_id, coalesce(heads.run_key, job_key) AS run_key,
+       row_number() OVER run AS position, lead(attempt_id) OVER run AS next_attempt_id
+FROM candidates LEFT JOIN heads USING (job_key)
+WINDOW run AS (PARTITION BY coalesce(heads.run_key, job_key) ORDER BY start_time, attempt);

@@ -27,6 +27,11 @@ def short_name(host: str) -> str:
     return host if _ADDRESS.fullmatch(host) else host.partition(".")[0]
 
 
+def is_plain(host: str) -> bool:
+    """Whether a name from a log is safe to put in a command that someone will paste."""
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", host))
+
+
 def expand(hostlist: str) -> list[str]:
     """The distinct short names in a host list, in the order written."""
     hosts: list[str] = []

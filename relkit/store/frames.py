@@ -12,7 +12,9 @@ from relkit.store.connection import Connection
 
 
 def query(connection: Connection, sql: str, parameters: Mapping[str, Any] | None = None) -> pl.DataFrame:
-    return pl.DataFrame(connection.sql(sql, params=dict(parameters) if parameters else None))
+    frame = pl.DataFrame(connection.sql(sql, params=dict(parameters) if parameters else None))
+    # DuckDB sums integers in 128 bits, which arrive as decimals.
+    return frame.with_columns(pl.col(pl.Decimal(38, 0)).cast(pl.Int64))
 
 
 def stage(connection: Connection, name: str, frame: pl.DataFrame) -> None:

@@ -2,7 +2,10 @@
 -- needs a migration. Tables named fact_* and all views are rebuilt from them. Columns that hold a stamp
 -- are BIGINT in the encoding of relkit/model/clock.py.
 
-CREATE TABLE relkit_format (version INTEGER NOT NULL);
+CREATE TABLE relkit_format (
+    version INTEGER NOT NULL,
+    redaction_key VARCHAR NOT NULL  -- random, so that pseudonyms cannot be reversed by trying likely names
+);
 
 -- What is known of each file on disk, so that an unchanged one is not opened again.
 CREATE TABLE record_files (

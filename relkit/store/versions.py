@@ -5,6 +5,7 @@ before it up to date to MIGRATIONS, and store a database of the new version unde
 A change to the facts alone needs only an empty migration, since every upgrade rebuilds them.
 """
 
+import os
 from pathlib import Path
 
 import duckdb
@@ -17,7 +18,8 @@ MIGRATIONS: dict[int, str] = {}  # by the version that they upgrade from
 
 def create(connection: duckdb.DuckDBPyConnection) -> None:
     schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-    connection.execute(f"BEGIN; {schema}; INSERT INTO relkit_format VALUES ({FORMAT_VERSION}); COMMIT")
+    stamp = f"INSERT INTO relkit_format VALUES ({FORMAT_VERSION}, '{os.urandom(32).hex()}')"
+    connection.execute(f"BEGIN; {schema}; {stamp}; COMMIT")
 
 
 def stored_version(connection: duckdb.DuckDBPyConnection) -> int:
@@ -40,7 +42,7 @@ def check(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
 
 
 def is_current(connection: duckdb.DuckDBPyConnection) -> bool:
-    """False for an older format, and for a new database whose first ingest was killed before it had facts."""
+    """False for an older format, and for a new database whose first ingest was killed."""
     try:
         connection.execute("FROM fact_sources LIMIT 0")
     except duckdb.CatalogException:

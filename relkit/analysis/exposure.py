@@ -1,0 +1,166 @@
+"""Failures and the node-time in which they could have happened: what every rate is made of.
+
+With jobs, that is busy node-time and the faults that struck it. With fault logs alone, or when most faults
+fall outside the known jobs, it is the time that the fleet was in service, and all faults.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from relkit.analysis.stats import intervals
+from relkit.analysis.stats.intervals import Estimate
+from relkit.analysis.study import DAY, Study, counted, once
+
+
+def time_before(starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, edges: ArrayLike) -> np.ndarray:
+    """For each of the rising `edges`, the weighted length of the intervals that lies before it."""
+    marks = np.asarray(edges, dtype=float)
+    total = np.zeros(len(marks))
+    for points, sign in ((starts, 1), (ends, -1)):
+        slot = np.searchsorted(marks, points, side="right")
+        weight = np.bincount(slot, weights, len(marks) + 1).cumsum()[:-1]
+        offset = np.bincount(slot, weights * (points - marks[0]), len(marks) + 1).cumsum()[:-1]
+        total += sign * (weight * (marks - marks[0]) - offset)
+    return total
+
+
+def tally(times: ArrayLike, edges: ArrayLike) -> np.ndarray:
+    """Counts between edges. The data's very last moment belongs to the last period."""
+    return np.histogram(np.asarray(times, dtype=float), np.asarray(edges, dtype=float))[0]
+
+
+def block_edges(start: float, end: float) -> np.ndarray:
+    """Blocks for judging how far a rate wanders. A short remainder joins the last."""
+    length = intervals.block_seconds(end - start)
+    return np.append(start + length * np.arange(max(1, round((end - start) / length))), end)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    basis: Literal["busy", "in_service"]
+    start: float
+    end: float
+    nodes: list[str]
+    unseen_nodes: int  # counted by --fleet-size, but in no log
+    # Stretches of node-time. Number -1 is for those of no known node, which `weights` may count many times.
+    numbers: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    weights: np.ndarray
+    failures: pl.DataFrame  # time, node, number, cause, incident_id; in the scope's domains
+    unknown_times: np.ndarray  # the failures of unknown cause that the scope leaves out
+    notes: tuple[str, ...]
+
+    def node_days(self, edges: ArrayLike, among: np.ndarray | None = None) -> np.ndarray:
+        """Between each pair of edges; `among` is a mask over the stretches."""
+        pick = slice(None) if among is None else among
+        before = time_before(self.starts[pick], self.ends[pick], self.weights[pick], edges)
+        return np.maximum(np.diff(before), 0) / DAY
+
+    def days_by_node(self, start: float, end: float) -> np.ndarray:
+        """One entry for each node, and then one for each unseen node."""
+        seconds = np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start), 0)
+        known = np.bincount(self.numbers + 1, seconds, len(self.nodes) + 1)[1:]
+        whole = max(min(end, self.end) - max(start, self.start), 0)
+        return np.append(known, np.full(self.unseen_nodes, whole)) / DAY
+
+    def drift(
+        self, start: float, end: float, times: ArrayLike, among: np.ndarray | None = None
+    ) -> float | None:
+        edges = block_edges(start, end)
+        return intervals.phi_time(tally(times, edges), self.node_days(edges, among))
+
+    @property
+    def total_node_days(self) -> float:
+        return float(self.weights @ (self.ends - self.starts)) / DAY
+
+
+@once
+def exposure(study: Study) -> Exposure | None:
+    """None when nothing in the scope has a time."""
+    study.need("busy")
+    if not study.value("SELECT count(*) FROM span WHERE t1 > t0"):
+        return None
+    start, end = study.row("FROM span")
+    nodes = study.frame("SELECT node FROM node_numbers ORDER BY number")["node"].to_list()
+    faults, in_jobs = study.row(
+        "SELECT count(*), count(*) FILTER (in_job) FROM node_failures WHERE is_fault(cause)"
+    )
+    ran = study.value("SELECT EXISTS (FROM period_attempts WHERE t1 > t0 AND nodes > 0)")
+    fleet, notes, unseen = study.scope.fleet_size, [], 0
+    basis: Literal["busy", "in_service"] = "busy" if ran and 2 * in_jobs >= faults else "in_service"
+    if basis == "busy":
+        stretches = (
+            "SELECT number, t0, t1, 1 AS weight FROM busy UNION ALL "
+            "SELECT -1, t0, t1, nodes FROM period_attempts WHERE list_id IS NULL AND nodes > 0"
+        )
+        struck = "in_job AND is_fault(cause)"
+        idle = (
+            f" {counted(faults - in_jobs, 'fault')} on idle nodes are left out." if faults > in_jobs else ""
+        )
+        notes.append(
+            f"Exposure is busy node-time, a shared node counted once; a fault that kills several jobs is one failure.{idle}"
+        )
+    else:
+        unseen = max((fleet or 0) - len(nodes), 0)
+        stretches = (
+            "SELECT number, t0, t1, 1 AS weight FROM service JOIN node_numbers USING (node) "
+            f"UNION ALL SELECT -1, t0, t1, {unseen} FROM span"
+        )
+        struck = f"is_fault(cause) OR {not ran}"
+        notes.append(f"Exposure is the time in service of {counted(len(nodes) + unseen, 'node')}.")
+        if ran:
+            notes.append(
+                f"Only {in_jobs:,} of {faults:,} faults struck a known job, so the jobs do not set the exposure."
+            )
+        if not fleet:
+            notes.append(
+                "Nodes that never failed may be in no log, which would make the rate too high. Give --fleet-size."
+            )
+        elif fleet < len(nodes):
+            notes.append(
+                f"--fleet-size is {fleet:,}, but the data names {len(nodes):,} nodes; the larger is used."
+            )
+    spans = study.frame(stretches)
+    # An interruption that belongs to no incident is a failure of its own: no log named its node.
+    every = study.frame(
+        f"""SELECT *, counts(cause) AS counted FROM (
+            SELECT time, node, number, cause, incident_id FROM node_failures WHERE {struck}
+            UNION ALL SELECT seconds(coalesce(fault_time, end_time)), NULL, NULL, cause, NULL FROM period_interruptions
+            ANTI JOIN fact_incident_victims USING (attempt_id) WHERE end_time IS NOT NULL AND {ran}
+        ) WHERE counts(cause) OR domain_of(cause) = 'unknown' ORDER BY time, number, cause"""
+    ).with_columns(pl.col("time").clip(start, end))
+    return Exposure(
+        basis=basis,
+        start=start,
+        end=end,
+        nodes=nodes,
+        unseen_nodes=unseen,
+        numbers=spans["number"].to_numpy(),
+        starts=spans["t0"].cast(pl.Float64).to_numpy(),
+        ends=spans["t1"].cast(pl.Float64).to_numpy(),
+        weights=spans["weight"].cast(pl.Float64).to_numpy(),
+        failures=every.filter("counted").drop("counted"),
+        unknown_times=every.filter(~pl.col("counted"))["time"].to_numpy(),
+        notes=tuple(notes),
+    )
+
+
+@once
+def fleet_rate(study: Study) -> Estimate:
+    """Failures per node-day over the whole period, with an interval that allows for a wandering rate."""
+    found = exposure(study)
+    if not found:
+        return Estimate()
+    drift = found.drift(found.start, found.end, found.failures["time"])
+    return intervals.rate_interval(found.failures.height, found.total_node_days, intervals.dispersion(drift))
+
+
+def scaled(estimate: Estimate, factor: float) -> tuple[float | None, ...]:
+    return tuple(
+        None if each is None else each * factor for each in (estimate.value, estimate.low, estimate.high)
+    )

@@ -1,0 +1,21 @@
+"""The workload, by size and by final state."""
+
+import polars as pl
+
+from relkit.analysis.result import Result
+from relkit.analysis.study import NO_JOBS, Study, counted, figure
+
+
+def jobs(study: Study) -> Result:
+    study.need("workload")
+    frame = study.frame("FROM workload")
+    if frame.is_empty():
+        return Result(frame, missing="No job ran in this period." if study.has_jobs else NO_JOBS)
+    states = frame.filter(pl.col("by") == "state")
+    hours = states["gpu_hours"]
+    used = f", {figure(hours.sum())} GPU-hours" if hours.null_count() < hours.len() else ""
+    notes = (
+        f"{counted(states['jobs'].sum(), 'job')} in {counted(states['attempts'].sum(), 'attempt')}{used}.",
+        "A job counts under its last attempt; attempts and their GPU-hours count under their own state.",
+    )
+    return Result(frame, notes)

@@ -1,0 +1,32 @@
+-- needs: fleet
+-- Each node's busy time, as a union: a node with eight small jobs is busy once.
+
+CREATE OR REPLACE TEMP TABLE node_numbers AS SELECT node, (row_number() OVER (ORDER BY node) - 1)::INTEGER AS number FROM fleet_nodes;
+
+CREATE OR REPLACE TEMP TABLE list_members AS
+SELECT list_id, number FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) JOIN node_numbers USING (node);
+
+CREATE OR REPLACE TEMP TABLE busy AS
+SELECT number, greatest(t0, busy_until) AS t0, t1 FROM (
+    SELECT number, t0, t1, max(t1) OVER (PARTITION BY number ORDER BY t0 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS busy_until
+    FROM period_attempts JOIN list_members USING (list_id) WHERE t1 > t0
+) WHERE t1 > coalesce(busy_until, t0);
+
+-- `in_job` says whether the fault struck a node that was running one.
+CREATE OR REPLACE TEMP TABLE node_failures AS
+WITH faults AS (
+    SELECT incident_id, node, seconds(onset) AS time, cause, interruptions FROM period_incidents WHERE NOT getvariable('each_record')
+    UNION ALL
+    SELECT NULL, node, seconds(time), coalesce(cause, 'unknown'), 0 FROM fact_events
+    WHERE getvariable('each_record') AND fatal AND event_id > 0 AND time IS NOT NULL AND in_period(time) AND in_fleet(node, cluster)
+),
+unsure AS (SELECT DISTINCT number, time FROM faults JOIN node_numbers USING (node) WHERE interruptions = 0 AND domain_of(cause) <> 'user'),
+struck AS (
+    SELECT DISTINCT u.number, time
+    FROM (SELECT *, unnest(generate_series(t0 // 86400, t1 // 86400)) AS day FROM busy SEMI JOIN unsure USING (number)) b
+    JOIN unsure u ON u.number = b.number AND time // 86400 = day AND time BETWEEN t0 AND t1
+)
+SELECT incident_id, node, number, time, cause,
+       incident_id IS NOT NULL AND incident_id IN (SELECT incident_id FROM fact_incident_victims SEMI JOIN scoped_attempts USING (attempt_id))
+       OR struck.time IS NOT NULL AS in_job
+FROM faults LEFT JOIN node_numbers USING (node) LEFT JOIN struck USING (number, time);

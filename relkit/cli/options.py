@@ -1,0 +1,156 @@
+"""The options that many commands share, each defined once."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from relkit.cli.site import setting
+from relkit.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from relkit.api import Database
+
+_SCOPE, _OUTPUT, _DATABASE = "Which data", "Output", "Database"
+
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="The zone of stamps that name none, such as Europe/Berlin.")
+]
+Year = Annotated[int | None, Option(help="The year of each log's first stamp, where stamps have none.")]
+Rules = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A TOML file that adds or overrides fault signatures.")
+]
+Redact = Annotated[
+    bool,
+    Option(
+        "--redact",
+        help="Replace users, accounts, job names, hosts and paths with pseudonyms.",
+        rich_help_panel=_OUTPUT,
+    ),
+]
+OutputFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.", rich_help_panel=_OUTPUT)
+]
+
+
+@dataclass(frozen=True)
+class Store:
+    db: Annotated[
+        Path | None,
+        Option(
+            envvar="RELKIT_DB",
+            metavar="PATH",
+            help="The database (default: relkit.duckdb).",
+            rich_help_panel=_DATABASE,
+            readable=False,
+        ),
+    ] = None
+    memory_limit: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Spill to disk beyond this (default: 2GB).", rich_help_panel=_DATABASE),
+    ] = None
+
+    @property
+    def path(self) -> Path:
+        return setting("db", self.db) or Path("relkit.duckdb")
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {
+            "memory_limit": setting("memory_limit", self.memory_limit),
+            "lock_wait": os.environ.get("RELKIT_LOCK_WAIT") or None,
+        }
+
+    def open(self, **scope: Any) -> "Database":
+        from relkit.api import Database
+
+        return Database(self.path, **self.limits, **scope)
+
+
+@dataclass(frozen=True)
+class Selection(Store):
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="From this UTC date or time.", rich_help_panel=_SCOPE)
+    ] = None
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="Up to, not including, this one.", rich_help_panel=_SCOPE)
+    ] = None
+    cluster: Annotated[
+        str | None, Option(metavar="NAME", help="Only this cluster.", rich_help_panel=_SCOPE)
+    ] = None
+    partition: Annotated[
+        str | None, Option(metavar="NAME", help="Only this partition.", rich_help_panel=_SCOPE)
+    ] = None
+    domain: Annotated[
+        str | None,
+        Option(
+            metavar="LIST",
+            help="Which domains count as failures (default: hardware,system).",
+            rich_help_panel=_SCOPE,
+        ),
+    ] = None
+    fleet_size: Annotated[
+        int | None,
+        Option(
+            metavar="NODES",
+            help="Nodes in all; those that never failed may be in no log.",
+            rich_help_panel=_SCOPE,
+        ),
+    ] = None
+    gpus_per_node: Annotated[
+        int | None, Option(metavar="N", help="Where the jobs do not show it.", rich_help_panel=_SCOPE)
+    ] = None
+    price: Annotated[
+        float | None, Option(metavar="AMOUNT", help="Of one GPU-hour, to show money.", rich_help_panel=_SCOPE)
+    ] = None
+
+    def open(self, **scope: Any) -> "Database":
+        given = {name: getattr(self, name) for name in ("since", "until", "cluster", "partition", "domain")}
+        site = {name: setting(name, getattr(self, name)) for name in ("fleet_size", "gpus_per_node", "price")}
+        return super().open(**given, **site, **scope)
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    interval: Annotated[
+        str, Option(metavar="DURATION", help="Checkpoint interval assumed where none is logged.")
+    ] = "1h"
+    restart: Annotated[
+        str, Option(metavar="DURATION", help="Start-up time assumed where none is logged.")
+    ] = "5m"
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[
+        Literal["table", "csv", "tsv", "json", "markdown"] | None,
+        Option(
+            help="Default: a table on a terminal, CSV in a pipe.",
+            rich_help_panel=_OUTPUT,
+            case_sensitive=False,
+        ),
+    ] = None
+    output: OutputFile = None
+    redact: Redact = False
+
+
+EachRecord = Annotated[
+    bool,
+    Option(
+        "--each-record",
+        help="Count every fatal record, not incidents, as published studies of fault tables do.",
+    ),
+]
+
+
+def sizes(values: list[str] | None, flag: str) -> list[int]:
+    """`--gpus 1024,16384 --gpus 100000`."""
+    words = [word.strip().replace("_", "") for value in values or () for word in value.split(",")]
+    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", word) for word in words):
+        raise UsageError(
+            f"{flag} {','.join(values or ())!r} is not a list of counts.", "Write them as 1024,16384."
+        )
+    return list(map(int, words))

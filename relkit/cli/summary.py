@@ -1,0 +1,87 @@
+"""What `ingest` says when it is done: what was read, what was skipped and why, the zone, and what to run next."""
+
+import os
+import re
+import shlex
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+from relkit.cli.options import Store
+from relkit.cli.terminal import say
+
+if TYPE_CHECKING:
+    from relkit.ingestion.run import Ingestion
+
+_NAMED = 3
+_REFUSALS_SHOWN = 10
+
+
+def _files(count: int) -> str:
+    return f"{count:,} file{'' if count == 1 else 's'}"
+
+
+def _short(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+def _some(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
+    return ", ".join(map(_short, paths[:_NAMED])) + more
+
+
+def tell(done: "Ingestion", store: Store) -> None:
+    db = f" --db {shlex.quote(str(store.db))}" if store.db and not os.environ.get("RELKIT_DB") else ""
+    unchanged = f"{_files(done.unchanged)} had not changed." if done.unchanged else ""
+    say(
+        f"Read {_files(len(done.read))} into {store.path}. {unchanged}".strip()
+        if done.read
+        else f"Nothing new. {unchanged}"
+    )
+    records: Counter[str] = Counter()
+    for source in done.read:
+        records[source.format] += source.records
+    for name, count in sorted(Counter(source.format for source in done.read).items()):
+        say(f"  {name:<20}{_files(count):>12}{records[name]:>14,} records")
+    if done.read_differently:
+        say(f"{_files(done.read_differently)} had been read with other options; the old rows were replaced.")
+    _tell_skipped(done)
+    if rejected := [source for source in done.read if source.rejected]:
+        lines = sum(source.rejected for source in rejected)
+        where = _some([source.path for source in rejected])
+        say(
+            f"{lines:,} line(s) of {where} could not be read; `relkit sources --rejected{db}` lists them.",
+            "warning",
+        )
+    warnings = defaultdict(list)
+    for source in done.read:
+        for warning in source.warnings:
+            warnings[re.sub(r"\d+", "", warning)].append((source.path, warning))
+    for alike in warnings.values():
+        say(f"{_some([path for path, _ in alike])}: {alike[0][1]}", "warning")
+    if done.read:
+        _tell_of_the_whole(store)
+    say(f"Next: relkit report{db}")
+
+
+def _tell_skipped(done: "Ingestion") -> None:
+    by_reason = defaultdict(list)
+    for each in done.skipped:
+        by_reason[each.refused, each.reason].append(each.path)
+    refusals = [(reason, paths) for (refused, reason), paths in by_reason.items() if refused]
+    for (refused, reason), paths in by_reason.items():
+        if not refused:
+            say(f"Skipped {_files(len(paths))} ({reason}): {_some(paths)}")
+    for reason, paths in refusals[:_REFUSALS_SHOWN]:
+        say(f"Skipped {_some(paths)}: {reason}", "warning")
+    if rest := [path for _, paths in refusals[_REFUSALS_SHOWN:] for path in paths]:
+        say(f"Skipped {_files(len(rest))} more that could not be read: {_some(rest)}", "warning")
+
+
+def _tell_of_the_whole(store: Store) -> None:
+    from relkit.analysis import doctor
+
+    with store.open()._study() as study:
+        for sentence in doctor.clock_choices(study):
+            say(sentence)
+        for gap in doctor.mismatches(study):
+            say(f"{gap.gap} {gap.effect}\n  {gap.command}", "warning")
