@@ -1,6 +1,6 @@
 """Reliability analysis for GPU clusters, from the logs they already have.
 
-The names in `__all__` are the public interface. They load when first used, which keeps the command quick to start.
+The names in `__all__` are the public interface. They load when first used, so the command starts quickly.
 """
 
 from importlib import import_module

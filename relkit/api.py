@@ -116,7 +116,7 @@ def forget(
 
 
 def plan(gpus: Sequence[int] = (), **inputs: Duration | None) -> "Result":
-    """A plan from figures alone. The keywords are the flags of `relkit plan`, such as `rate=6.5, save="5m"`."""
+    """A plan from figures alone. Keywords are the flags of `relkit plan`: `rate=6.5, save="5m"`."""
     from relkit.analysis.plan import PlanInputs
 
     return _analysis("plan", "plan")(PlanInputs(**_plan_inputs(inputs)), gpus)

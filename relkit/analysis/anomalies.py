@@ -8,7 +8,7 @@ _KINDS = {"slowdown": "slow stretch", "hang": "hang", "loss_spike": "loss spike"
 
 
 def anomalies(study: Study) -> Result:
-    """One row each, costliest first. `value` and `baseline` are seconds a step for a slowdown, else the loss."""
+    """Costliest first. `value` and `baseline` are seconds a step for a slowdown, else the loss."""
     study.run("anomalies", name=ledger.recorded_ledger(study))
     result = study.frame("FROM anomalies").with_columns(study.cost("gpu_hours_lost"))
     steps, runs = study.row(
@@ -22,8 +22,11 @@ def anomalies(study: Study) -> Result:
     )
     notes = (
         f"In {counted(steps, 'step line')} of {counted(runs, 'run')}: {found}.",
-        "A stretch is slow when three logged steps in a row take over 10% longer than the run's median, and far more than its usual spread.",
-        "Logs cannot show which rank was slow, a run that was slow throughout, or corruption that leaves the loss smooth. "
-        "An event that coincides is a lead, and a spike that does not repeat is a hint, never proof: a changed data order gives the same.",
+        "A stretch is slow when three logged steps in a row take over 10% longer than the run's "
+        "median, and far more than its usual spread.",
+        "Logs cannot show which rank was slow, a run that was slow throughout, or corruption that "
+        "leaves the loss smooth. "
+        "An event that coincides is a lead, and a spike that does not repeat is a hint, never proof: a "
+        "changed data order gives the same.",
     )
     return Result(result, notes)

@@ -15,8 +15,10 @@ from relkit.analysis.study import DAY, NO_FAULTS, Study, counted
 from relkit.model.errors import UsageError
 
 _COLUMNS = (
-    "top:int cuts:int past_share future_share episodes:int expected_episodes rate_ratio rate_ratio_low rate_ratio_high "
-    "failures_avoided failures_avoided_low failures_avoided_high large_job_interruptions_avoided gpu_hours_saved "
+    "top:int cuts:int past_share future_share episodes:int expected_episodes rate_ratio rate_ratio_low "
+    "rate_ratio_high "
+    "failures_avoided failures_avoided_low failures_avoided_high large_job_interruptions_avoided "
+    "gpu_hours_saved "
     "capacity_share capacity_gpu_hours verdict:text"
 )
 _LARGE_JOB_NODES = 8
@@ -45,11 +47,12 @@ def backtest(
     own, size = countable_episodes(study, found), len(found.nodes) + found.unseen_nodes
     ledger.need_losses(study)
     harm = study.frame(
-        f"SELECT number, seconds(end_time) AS time, (nodes >= {_LARGE_JOB_NODES})::INTEGER AS large, coalesce(gpu_hours_lost, 0) AS lost "
+        f"SELECT number, seconds(end_time) AS time, (nodes >= {_LARGE_JOB_NODES})::INTEGER AS large, "
+        "coalesce(gpu_hours_lost, 0) AS lost "
         "FROM losses JOIN node_numbers USING (node) WHERE counts(cause)"
     )
     tops = list(tops) or [top for top in (1, 2, 4, 8, 16, 32, 64) if top <= max(size // 12, 1)]
-    # By k, for the pulled nodes and for the fleet: past episodes, then future episodes, node-days, large jobs and GPU-hours.
+    # Five sums: past episodes, then the future's episodes, node-days, large jobs and GPU-hours.
     pulled, fleet, due = np.zeros((len(tops), 5)), np.zeros(5), np.zeros((len(tops), 5))
     for cut in cuts:
         past = episodes_by_node(own, size, cut - window, cut)
@@ -78,9 +81,11 @@ def backtest(
             )  # replacements fail at the fleet's rate
     rows = [_row(study, top, len(cuts), pulled[row], due[row], fleet) for row, top in enumerate(tops)]
     notes = (
-        f"At each of {counted(len(cuts), 'cut')} the nodes were ranked on the {window / DAY:g} days before, and the top ones "
+        f"At each of {counted(len(cuts), 'cut')} the nodes were ranked on the {window / DAY:g} days "
+        "before, and the top ones "
         f"followed for the {horizon / DAY:g} days after. Nothing is counted in the period that chose it.",
-        f"Savings are net of what replacements would suffer at the fleet's rate. A large job has {_LARGE_JOB_NODES} nodes or more. "
+        "Savings are net of what replacements would suffer at the fleet's rate. A large job has "
+        f"{_LARGE_JOB_NODES} nodes or more. "
         "Capacity is what the pulled nodes went on to serve.",
     )
     return Result(table(_COLUMNS, rows).with_columns(study.cost("gpu_hours_saved")), notes)

@@ -14,7 +14,8 @@ from relkit.store.frames import stage
 @once
 def _find(study: Study) -> None:
     study.connection.execute(
-        "CREATE OR REPLACE TEMP TABLE preemption_members AS SELECT attempt_id, attempt_id AS root_id, NULL::BIGINT AS parent_id, "
+        "CREATE OR REPLACE TEMP TABLE preemption_members AS SELECT attempt_id, attempt_id AS root_id, "
+        "NULL::BIGINT AS parent_id, "
         "0 AS depth, NULL::VARCHAR AS link FROM fact_interruptions WHERE is_fault(cause)"
     )
     study.need("restarts")
@@ -47,7 +48,8 @@ def cascades(study: Study) -> Result:
         **period,
     )
     members = whole.frame(
-        f"SELECT * EXCLUDE (root_id, attempt_id) FROM cascade_members WHERE cascade_id IN (SELECT cascade_id FROM cascade_heads WHERE {within}) "
+        "SELECT * EXCLUDE (root_id, attempt_id) FROM cascade_members WHERE cascade_id IN (SELECT "
+        f"cascade_id FROM cascade_heads WHERE {within}) "
         "ORDER BY cascade_id, depth, time, job_id, attempt",
         **period,
     )
@@ -62,32 +64,39 @@ def _notes(study: Study, heads: pl.DataFrame, members: pl.DataFrame) -> tuple[st
     found = dict(heads["kind"].value_counts().iter_rows())
     notes = [
         f"{counted(found.get('preemption', 0), 'preemption cascade')}, "
-        f"{counted(found.get('shared_cause', 0), 'shared cause')} and {counted(found.get('crash_loop', 0), 'crash loop')}."
+        f"{counted(found.get('shared_cause', 0), 'shared cause')} and "
+        f"{counted(found.get('crash_loop', 0), 'crash loop')}."
     ]
     victims = members.filter(pl.col("depth") > 0, kind="preemption")
     if victims.height:
         ledger.need_losses(study)
         lost, flat, preempted = study.row(
-            "SELECT sum(gpu_hours_lost) FILTER (is_fault(cause)), sum(least(ran_seconds, 1800) * gpus / 3600) FILTER (is_fault(cause)), "
+            "SELECT sum(gpu_hours_lost) FILTER (is_fault(cause)), sum(least(ran_seconds, 1800) * gpus "
+            "/ 3600) FILTER (is_fault(cause)), "
             "count(*) FILTER (cause = 'preemption') FROM losses"
         )
         second, second_flat = victims["gpu_hours_lost"].sum(), victims["flat_gpu_hours"].sum()
         if lost and flat:
             notes.append(
-                f"Restarts after a fault preempted {counted(victims.height, 'attempt')}: {second / (second + lost):.1%} of all "
-                f"that faults cost ({second_flat / (second_flat + flat):.1%} under Meta's flat 30 minutes a job)."
+                f"Restarts after a fault preempted {counted(victims.height, 'attempt')}: "
+                f"{second / (second + lost):.1%} of all "
+                f"that faults cost ({second_flat / (second_flat + flat):.1%} under Meta's flat 30 "
+                "minutes a job)."
             )
         if preempted > victims.height:
             notes.append(
-                f"The other {preempted - victims.height:,} preemptions were for first starts, or restarts after something else."
+                f"The other {preempted - victims.height:,} preemptions were for first starts, or "
+                "restarts after something else."
             )
         if inferred := victims.filter(link="inferred").height:
             notes.append(
-                f"{inferred:,} of the victims are inferred from nodes and times; slurmctld.log would name them."
+                f"{inferred:,} of the victims are inferred from nodes and times; slurmctld.log "
+                "would name them."
             )
     if polled := heads["one_stamp"].sum():
         notes.append(
-            f"In {polled:,} of the shared causes every node has the same stamp. That may be one poll or one day's "
+            f"In {polled:,} of the shared causes every node has the same stamp. That may be one "
+            "poll or one day's "
             "bookkeeping, and not one fault."
         )
     if not study.has_jobs:

@@ -7,7 +7,8 @@ from relkit.analysis.study import NO_OUTPUT, Study, counted
 
 _COLUMNS = (
     "run_id:text first_job_id:text name:text gpus:int saves:int failed_saves:int incomplete_saves:int "
-    "interval_minutes blocking_seconds longest_blocking_seconds background_seconds loads:int load_seconds mttf_hours "
+    "interval_minutes blocking_seconds longest_blocking_seconds background_seconds loads:int "
+    "load_seconds mttf_hours "
     "best_interval_minutes expected_ettr best_ettr gpu_hours_gained"
 )
 
@@ -46,13 +47,16 @@ def checkpoints(study: Study) -> Result:
     if result.is_empty():
         return Result(result, missing=NO_OUTPUT)
     notes = [
-        "The interval is the median compute time between saves. The best one follows from the blocking time and "
-        "the MTTF at the run's size; the gain is expected, not measured, and the optimum is flat: a round number "
+        "The interval is the median compute time between saves. The best one follows from the "
+        "blocking time and "
+        "the MTTF at the run's size; the gain is expected, not measured, and the optimum is flat: "
+        "a round number "
         "near it does as well."
     ]
     if loose := result["run_id"].null_count():
         notes.append(
-            f"{counted(loose, 'row')} hold saves that match no attempt, such as folder listings. Their interval runs "
+            f"{counted(loose, 'row')} hold saves that match no attempt, such as folder listings. Their "
+            "interval runs "
             "from one save's end to the next, and is too long where old folders were deleted."
         )
     return Result(result, tuple(notes))

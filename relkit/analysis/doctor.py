@@ -11,7 +11,10 @@ from relkit.model import hosts
 _KERNEL_LOGS = (
     "pdsh -w NODES 'journalctl -k -o short-iso --since -90d' > kernel.log; relkit ingest kernel.log"
 )
-_EVENTS = "SLURM_TIME_FORMAT=%s sacctmgr -P show event Event=Node Start=now-90days > events.txt; relkit ingest events.txt"
+_EVENTS = (
+    "SLURM_TIME_FORMAT=%s sacctmgr -P show event Event=Node Start=now-90days > events.txt; relkit "
+    "ingest events.txt"
+)
 _SEVERITIES = ("critical", "warning", "note")
 
 
@@ -26,17 +29,12 @@ def doctor(study: Study) -> Result:
     gaps = [*mismatches(study), *_files(study), *_coverage(study), *_jobs(study)]
     gaps.sort(key=lambda gap: _SEVERITIES.index(gap.severity))
     notes = [] if gaps else ["No gaps were found."]
-    hit, completed = study.row(
-        """WITH done AS (FROM period_attempts WHERE state = 'COMPLETED'),
-        faults AS (SELECT node, onset FROM fact_incidents WHERE is_fault(cause))
-        SELECT count(DISTINCT attempt_id), (SELECT count(*) FROM done WHERE EXISTS (FROM faults))
-        FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) JOIN done USING (list_id)
-        JOIN (SELECT *, unnest([seconds(onset) // 86400 - 1, seconds(onset) // 86400, seconds(onset) // 86400 + 1]) AS day FROM faults) f USING (node)
-        WHERE f.day = t1 // 86400 AND onset BETWEEN greatest(start_time, end_time - INTERVAL 35 MINUTE) AND end_time + INTERVAL 5 MINUTE"""
-    )
+    study.need("self_check")
+    hit, completed = study.row("FROM self_check")
     if completed:
         notes.append(
-            f"Self-check: {hit:,} of {completed:,} completed attempts ({hit / completed:.2%}) had a fault on their nodes "
+            f"Self-check: {hit:,} of {completed:,} completed attempts ({hit / completed:.2%}) had a "
+            "fault on their nodes "
             "near their end. That estimates how often a coincidence is blamed."
         )
     return Result(table("severity:text gap:text effect:text command:text", gaps), tuple(notes))
@@ -46,17 +44,17 @@ def mismatches(study: Study) -> Iterator[Gap]:
     """The disagreements between sources that silently erase every hardware cause. Ingest shows these too."""
     if not study.has_jobs:
         return
-    logged, shared, logged_name, scheduled_name = study.row(
-        """WITH logged AS (SELECT node FROM fact_coverage UNION SELECT node FROM fact_events WHERE event_id > 0 AND rule NOT IN ('node-state', 'controller'))
-        SELECT count(node), count(*) FILTER (node IN (FROM fact_scheduled_nodes)), min(node), (SELECT min(node) FROM fact_scheduled_nodes) FROM logged"""
-    )
+    study.need("clock_offsets")
+    logged, shared, logged_name, scheduled_name = study.row("FROM node_names")
     if not logged and not study.value("SELECT EXISTS (FROM record_job_marks)"):
         return
     erased = "No fault can be tied to a job, so hardware failures are missed or put on the user."
     if logged and scheduled_name and not shared:
-        gap = f"Accounting and the node logs share no node name: one says {scheduled_name}, the other {logged_name}."
+        gap = (
+            f"Accounting and the node logs share no node name: one says {scheduled_name}, the other "
+            f"{logged_name}."
+        )
         yield Gap("critical", gap, erased, "relkit ingest FILE --node NAME  # as the scheduler spells it")
-    study.need("clock_offsets")
     shifts = (
         study.connection.execute("FROM clock_offsets ORDER BY matches DESC, abs(hours), hours").fetchall()
         if shared
@@ -73,8 +71,10 @@ def mismatches(study: Study) -> Iterator[Gap]:
             and (matches > 1 or faults == 1)
         ):
             gap = (
-                f"The node logs seem offset from accounting by {abs(hours):g} hours: moved {'later' if hours > 0 else 'earlier'} by that, "
-                f"{matches} of {faults} faults are followed at once by a failed job, against {aligned} now. A time zone may be wrong."
+                f"The node logs seem offset from accounting by {abs(hours):g} hours: moved "
+                f"{'later' if hours > 0 else 'earlier'} by that, "
+                f"{matches} of {faults} faults are followed at once by a failed job, against {aligned} "
+                "now. A time zone may be wrong."
             )
             yield Gap(
                 "critical" if matches > 1 else "warning", gap, erased, "relkit ingest PATH --timezone ZONE"
@@ -82,12 +82,18 @@ def mismatches(study: Study) -> Iterator[Gap]:
     for hours, matches in study.connection.execute(
         "FROM controller_offsets WHERE matches > 1 ORDER BY matches DESC LIMIT 1"
     ).fetchall():
-        gap = f"The controller log is offset from accounting by {abs(hours):g} hours for {matches:,} jobs. A time zone is wrong."
+        gap = (
+            f"The controller log is offset from accounting by {abs(hours):g} hours for {matches:,} jobs. A "
+            "time zone is wrong."
+        )
         yield Gap("critical", gap, "Those attempts are counted twice.", "relkit ingest PATH --timezone ZONE")
     jobs = study.row("SELECT min(start_time), max(until) FROM fact_attempts")
     logs = study.row("SELECT min(first_time), max(last_time) FROM fact_coverage WHERE node IS NOT NULL")
     if all((*jobs, *logs)) and ((logs[0] - jobs[1]).days >= 1 or (jobs[0] - logs[1]).days >= 1):
-        gap = f"The node logs ({logs[0]:%Y-%m-%d} to {logs[1]:%Y-%m-%d}) and the jobs ({jobs[0]:%Y-%m-%d} to {jobs[1]:%Y-%m-%d}) do not overlap."
+        gap = (
+            f"The node logs ({logs[0]:%Y-%m-%d} to {logs[1]:%Y-%m-%d}) and the jobs ({jobs[0]:%Y-%m-%d} to "
+            f"{jobs[1]:%Y-%m-%d}) do not overlap."
+        )
         yield Gap("critical", gap, erased, "relkit ingest PATH --year YEAR  # or export the same period")
 
 
@@ -98,7 +104,8 @@ def _some(count: int, path: str) -> str:
 
 def _files(study: Study) -> Iterator[Gap]:
     for warning, count, path in study.connection.execute(
-        "SELECT min(warning), count(*), min(path) FROM (SELECT unnest(warnings) AS warning, path FROM record_sources) "
+        "SELECT min(warning), count(*), min(path) FROM (SELECT unnest(warnings) AS warning, path FROM "
+        "record_sources) "
         "GROUP BY regexp_replace(warning, '[0-9]+', '', 'g') ORDER BY ALL"
     ).fetchall():
         if "-D" in warning:
@@ -130,7 +137,10 @@ def _files(study: Study) -> Iterator[Gap]:
         "SELECT count(*), min(path) FROM fact_sources WHERE local AND zone_basis = 'assumed'"
     )
     if count:
-        effect = "If the site keeps local time, every time shown is off, and sources in different zones do not meet."
+        effect = (
+            "If the site keeps local time, every time shown is off, and sources in different "
+            "zones do not meet."
+        )
         yield Gap(
             "note",
             f"Stamps with no time zone were taken as UTC in {_some(count, path)}.",
@@ -138,7 +148,8 @@ def _files(study: Study) -> Iterator[Gap]:
             "relkit ingest PATH --timezone ZONE",
         )
     for basis, count, path, year in study.connection.execute(
-        "SELECT year_basis, count(*), min(path), arg_min(first_year, path) FROM fact_sources WHERE year_basis LIKE 'guessed%' GROUP BY ALL ORDER BY ALL"
+        "SELECT year_basis, count(*), min(path), arg_min(first_year, path) FROM fact_sources WHERE "
+        "year_basis LIKE 'guessed%' GROUP BY ALL ORDER BY ALL"
     ).fetchall():
         effect = "In a wrong year its faults meet no job, or the wrong ones."
         yield Gap(
@@ -148,7 +159,8 @@ def _files(study: Study) -> Iterator[Gap]:
             "relkit ingest PATH --year YEAR",
         )
     count = study.value(
-        "SELECT count(*) FROM fact_events WHERE event_id > 0 AND node IS NULL AND kind NOT IN ('preempt', 'requeue')"
+        "SELECT count(*) FROM fact_events WHERE event_id > 0 AND node IS NULL AND kind NOT IN "
+        "('preempt', 'requeue')"
     )
     if count:
         yield Gap(
@@ -175,7 +187,10 @@ def _coverage(study: Study) -> Iterator[Gap]:
             )
         return
     if not has_node_logs:
-        effect = "Most hardware failures end as FAILED or TIMEOUT, and without node logs those are not seen as such."
+        effect = (
+            "Most hardware failures end as FAILED or TIMEOUT, and without node logs those are "
+            "not seen as such."
+        )
         yield Gap("warning", "No kernel logs have been ingested.", effect, _KERNEL_LOGS)
     else:
         silent = study.frame("FROM scoped_nodes ANTI JOIN fact_coverage USING (node)")["node"].to_list()
@@ -190,13 +205,13 @@ def _coverage(study: Study) -> Iterator[Gap]:
                 "Their faults are missed, so the rate is too low and they look healthy.",
                 _KERNEL_LOGS,
             )
-        days, blind = study.row(
-            """WITH days AS (SELECT DISTINCT start_time::DATE AS day FROM period_attempts WHERE in_period(start_time)),
-            logs AS (SELECT DISTINCT first_time::DATE AS first, last_time::DATE AS last FROM fact_coverage WHERE node IS NOT NULL)
-            SELECT count(*), count(*) FILTER (NOT EXISTS (FROM logs WHERE day BETWEEN first AND last)) FROM days"""
-        )
+        study.need("self_check")
+        days, blind = study.row("FROM blind_days")
         if blind > 1:
-            effect = "Faults on those days are missed, so the rate is too low; narrow the period with --since and --until."
+            effect = (
+                "Faults on those days are missed, so the rate is too low; narrow the period with "
+                "--since and --until."
+            )
             yield Gap(
                 "warning",
                 f"No kernel log covers {blind:,} of the {days:,} days on which jobs started.",
@@ -238,7 +253,8 @@ def _jobs(study: Study) -> Iterator[Gap]:
         )
     recorded, loose = study.row(
         "SELECT count(attempt_id), count(DISTINCT job_id) FILTER (attempt_id IS NULL) FROM "
-        "(SELECT DISTINCT attempt_id, job_id FROM fact_steps UNION SELECT attempt_id, job_id FROM fact_checkpoints)"
+        "(SELECT DISTINCT attempt_id, job_id FROM fact_steps UNION SELECT attempt_id, job_id FROM "
+        "fact_checkpoints)"
     )
     if not recorded:
         effect = "Lost work is assumed, not measured, and hangs go unseen."
@@ -257,7 +273,8 @@ def _jobs(study: Study) -> Iterator[Gap]:
             "relkit collect",
         )
     unknown, ended = study.row(
-        "SELECT count(*) FILTER (domain = 'unknown'), count(*) FILTER (domain <> 'planned') FROM period_interruptions"
+        "SELECT count(*) FILTER (domain = 'unknown'), count(*) FILTER (domain <> 'planned') FROM "
+        "period_interruptions"
     )
     if unknown > 0.1 * ended:
         gap = f"{unknown:,} of {ended:,} unplanned interruptions have no known cause."
@@ -280,7 +297,8 @@ def clock_choices(study: Study) -> list[str]:
         for zone, basis, count in zones
     ] or ["Time zone: none was needed, since every stamp names its own. Times are shown in UTC."]
     years = study.connection.execute(
-        "SELECT first_year, year_basis, count(*) FROM fact_sources WHERE year_basis LIKE 'guessed%' GROUP BY ALL ORDER BY ALL"
+        "SELECT first_year, year_basis, count(*) FROM fact_sources WHERE year_basis LIKE 'guessed%' "
+        "GROUP BY ALL ORDER BY ALL"
     ).fetchall()
     return sentences + [
         f"Year: {year} for {counted(count, 'file')} ({basis}; give --year if that is wrong)."

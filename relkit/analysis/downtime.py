@@ -9,8 +9,10 @@ from relkit.analysis.stats import intervals, spares
 from relkit.analysis.study import HOUR, Study, counted, figure
 
 _SUMMARY = (
-    "nodes:int days outages:int down_node_days maintenance_node_days availability mean_nodes_down most_nodes_down:int "
-    "repairs:int median_repair_hours median_repair_low_hours median_repair_high_hours mean_repair_hours gpu_hours"
+    "nodes:int days outages:int down_node_days maintenance_node_days availability mean_nodes_down "
+    "most_nodes_down:int "
+    "repairs:int median_repair_hours median_repair_low_hours median_repair_high_hours "
+    "mean_repair_hours gpu_hours"
 )
 _MISSING = (
     "No outages are on record. Ingest `sacctmgr -P show event` or slurmctld.log, or map a table of repairs."
@@ -25,9 +27,13 @@ def fleet_size(study: Study) -> int:
 def repair_hours(study: Study) -> np.ndarray:
     """The length of each unplanned outage that began in the period and has ended."""
     study.need("fleet")
-    outages = "(SELECT node, start_time, least(end_time, planned_from) AS end_time, opening.cause AS cause FROM fact_outages WHERE end_time IS NOT NULL)"
+    outages = (
+        "(SELECT node, start_time, least(end_time, planned_from) AS end_time, opening.cause AS cause FROM "
+        "fact_outages WHERE end_time IS NOT NULL)"
+    )
     return study.frame(
-        f"SELECT epoch(end_time - start_time) / 3600 AS hours FROM {'fact_repairs' if study.scope.each_record else outages} "
+        "SELECT epoch(end_time - start_time) / 3600 AS hours FROM "
+        f"{'fact_repairs' if study.scope.each_record else outages} "
         "SEMI JOIN fleet_nodes USING (node) WHERE end_time IS NOT NULL AND in_period(start_time) "
         "AND (cause IS DISTINCT FROM 'maintenance' OR counts(cause))"
     )["hours"].to_numpy()
@@ -51,8 +57,10 @@ def downtime(study: Study) -> Result:
     study.need("fleet")
     gpus, gpus_known = study.gpus_per_node
     each = study.frame(
-        """SELECT o.node, moment(t0) AS start_time, CASE WHEN seconds(end_time) <= t1 THEN moment(t1) END AS end_time,
-                  (planned_from - t0) / 3600 AS down_hours, (t1 - planned_from) / 3600 AS maintenance_hours, o.cause,
+        """SELECT o.node, moment(t0) AS start_time,
+                  CASE WHEN seconds(end_time) <= t1 THEN moment(t1) END AS end_time,
+                  (planned_from - t0) / 3600 AS down_hours,
+                  (t1 - planned_from) / 3600 AS maintenance_hours, o.cause,
                   down_hours * $gpus AS gpu_hours, coalesce(detail, message) AS reason, source, line
            FROM period_outages o LEFT JOIN fact_event_lines USING (event_id) ORDER BY o.node, t0""",
         gpus=float(gpus),
@@ -102,25 +110,31 @@ def downtime(study: Study) -> Result:
         *(len(repairs), *scaled(median, 1), mean, lost * gpus),
     )
     notes = [
-        f"{counted(result['outages'].sum(), 'unplanned outage')} cost {figure(lost / 24)} node-days, or {figure(lost * gpus)} GPU-hours at "
-        f"{'' if gpus_known else 'an assumed '}{gpus:g} GPUs a node{'' if gpus_known else ' (--gpus-per-node)'}. "
+        f"{counted(result['outages'].sum(), 'unplanned outage')} cost {figure(lost / 24)} node-days, or "
+        f"{figure(lost * gpus)} GPU-hours at "
+        f"{'' if gpus_known else 'an assumed '}{gpus:g} GPUs a "
+        f"node{'' if gpus_known else ' (--gpus-per-node)'}. "
         f"Maintenance took {figure(serviced / 24)} more, which is not counted."
     ]
     if availability is not None:
         notes.append(
-            f"Availability outside maintenance was {availability:.2%} over {counted(nodes, 'node')} and {figure(hours / 24)} days."
+            f"Availability outside maintenance was {availability:.2%} over {counted(nodes, 'node')} and "
+            f"{figure(hours / 24)} days."
         )
     if mean is not None:
         notes.append(
-            f"{counted(len(repairs), 'repair')} took a median of {figure(median.value)} h and a mean of {figure(mean)} h."
+            f"{counted(len(repairs), 'repair')} took a median of {figure(median.value)} h and a mean of "
+            f"{figure(mean)} h."
         )
     if still := result["still_down"].sum():
         notes.append(
-            f"{counted(still, 'outage')} had no end on record, and count to the end of the period. Check these before any claim."
+            f"{counted(still, 'outage')} had no end on record, and count to the end of the period. "
+            "Check these before any claim."
         )
     if not study.has_jobs and not study.scope.fleet_size:
         notes.append(
-            "Nodes that were never down may be in no log, which would make availability too low. Give --fleet-size."
+            "Nodes that were never down may be in no log, which would make availability too low. "
+            "Give --fleet-size."
         )
     notes.append("A drained node counts from the order to drain, though its last job may have run on.")
     summary = table(_SUMMARY, [row]).with_columns(study.cost("gpu_hours"))

@@ -18,9 +18,11 @@ def episodes(study: Study) -> pl.DataFrame:
     incidents = study.frame(
         """WITH returns AS (
             SELECT node, seconds(end_time) AS time,
-                   sum(seconds(end_time) - seconds(start_time)) OVER (PARTITION BY node ORDER BY start_time) AS down
+                   sum(seconds(end_time) - seconds(start_time))
+                       OVER (PARTITION BY node ORDER BY start_time) AS down
             FROM fact_outages WHERE end_time IS NOT NULL)
-        SELECT f.*, (f.time - coalesce(down, 0))::BIGINT AS service_time, r.time AS returned, domain_of(cause) AS domain
+        SELECT f.*, (f.time - coalesce(down, 0))::BIGINT AS service_time,
+               r.time AS returned, domain_of(cause) AS domain
         FROM node_failures f ASOF LEFT JOIN returns r ON r.node = f.node AND r.time <= f.time
         WHERE counts(cause) AND f.node IS NOT NULL ORDER BY f.time, f.node"""
     )

@@ -48,7 +48,8 @@ def summarise(study: Study, name: str) -> None:
     )
     sensitivities = ", ".join(
         "coalesce(sum(assumed_loss(stopped - ready, interval_seconds) - "
-        f"assumed_loss(stopped - ready, interval_seconds {change})) FILTER (present AND measured_kept IS NULL), 0) / 3600 "
+        f"assumed_loss(stopped - ready, interval_seconds {change})) FILTER (present AND measured_kept "
+        "IS NULL), 0) / 3600 "
         f"AS gain_{label}"
         for label, change in (("half", "// 2"), ("double", "* 2"))
     )
@@ -63,7 +64,7 @@ def recorded_runs(study: Study) -> str:
 
 
 def run_mttf_seconds(study: Study, run: dict[str, Any]) -> float | None:
-    """What stops a run without warning: the fleet's faults at its size, and its own preemptions and mysteries."""
+    """Counts the fleet's faults at the run's size, and its own preemptions and unexplained stops."""
     nodes = run["nodes"] or (run["gpus"] and -(-run["gpus"] // study.gpus_per_node[0]))
     if not nodes:
         return None
@@ -83,7 +84,10 @@ def ettr(
         name = "chosen"
         study.set(min_gpus=min_gpus or 0, min_seconds=(min_hours or 0) * 3600)
         large = "coalesce(gpus, 0) >= getvariable('min_gpus')"
-        long = "epoch(max(until) - least(min(start_time), min(coalesce(eligible_time, submit_time)))) >= getvariable('min_seconds')"
+        long = (
+            "epoch(max(until) - least(min(start_time), min(coalesce(eligible_time, submit_time)))) >= "
+            "getvariable('min_seconds')"
+        )
         keep = f"bool_or({ledger.RECORDED}) OR bool_or({large}) AND {long}"
         ledger.build_ledger(study, name, f"{ledger.RECORDED} OR {large}", keep)
         summarise(study, name)
@@ -120,7 +124,8 @@ def ettr(
     details = {"cluster": cluster, "sliding": _sliding(spans, window), "intervals": spans}
     if result.is_empty():
         hint = (
-            "No run has checkpoint or step records. Ingest the jobs' output (slurm-*.out) or a checkpoint table, "
+            "No run has checkpoint or step records. Ingest the jobs' output (slurm-*.out) or a "
+            "checkpoint table, "
             "or estimate from accounting alone with --min-gpus or --min-hours."
         )
         chosen = "No run is that large and that long." if name == "chosen" else hint
@@ -194,7 +199,8 @@ def _notes(study: Study, runs: pl.DataFrame, cluster: pl.DataFrame) -> tuple[str
         )
     if guessed := int((runs["basis"] != "measured").sum()):
         notes.append(
-            f"{guessed:,} of them lack some records; the `assumed` column names the parts. Where a run shows no "
+            f"{guessed:,} of them lack some records; the `assumed` column names the parts. Where "
+            "a run shows no "
             f"interval of its own, it is given {ledger.assumption(study)} (--interval, --restart)."
         )
     if (runs["state"] == "RUNNING").any():

@@ -103,7 +103,8 @@ def exposure(study: Study) -> Exposure | None:
             f" {counted(faults - in_jobs, 'fault')} on idle nodes are left out." if faults > in_jobs else ""
         )
         notes.append(
-            f"Exposure is busy node-time, a shared node counted once; a fault that kills several jobs is one failure.{idle}"
+            "Exposure is busy node-time, a shared node counted once; a fault that kills several jobs "
+            f"is one failure.{idle}"
         )
     else:
         unseen = max((fleet or 0) - len(nodes), 0)
@@ -115,11 +116,13 @@ def exposure(study: Study) -> Exposure | None:
         notes.append(f"Exposure is the time in service of {counted(len(nodes) + unseen, 'node')}.")
         if ran:
             notes.append(
-                f"Only {in_jobs:,} of {faults:,} faults struck a known job, so the jobs do not set the exposure."
+                f"Only {in_jobs:,} of {faults:,} faults struck a known job, so the jobs do not "
+                "set the exposure."
             )
         if not fleet:
             notes.append(
-                "Nodes that never failed may be in no log, which would make the rate too high. Give --fleet-size."
+                "Nodes that never failed may be in no log, which would make the rate too high. "
+                "Give --fleet-size."
             )
         elif fleet < len(nodes):
             notes.append(
@@ -130,8 +133,9 @@ def exposure(study: Study) -> Exposure | None:
     every = study.frame(
         f"""SELECT *, counts(cause) AS counted FROM (
             SELECT time, node, number, cause, incident_id FROM node_failures WHERE {struck}
-            UNION ALL SELECT seconds(coalesce(fault_time, end_time)), NULL, NULL, cause, NULL FROM period_interruptions
-            ANTI JOIN fact_incident_victims USING (attempt_id) WHERE end_time IS NOT NULL AND {ran}
+            UNION ALL SELECT seconds(coalesce(fault_time, end_time)), NULL, NULL, cause, NULL
+            FROM period_interruptions ANTI JOIN fact_incident_victims USING (attempt_id)
+            WHERE end_time IS NOT NULL AND {ran}
         ) WHERE counts(cause) OR domain_of(cause) = 'unknown' ORDER BY time, number, cause"""
     ).with_columns(pl.col("time").clip(start, end))
     return Exposure(

@@ -1,4 +1,4 @@
-"""The failure rate on three clocks that are never mixed: since repair, age of the attempt, age of the hardware."""
+"""The failure rate on three clocks, never mixed: since repair, age of the attempt, age of the hardware."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,7 +12,8 @@ from relkit.analysis.stats import intervals, survival
 from relkit.analysis.study import DAY, HOUR, NO_FAULTS, Study, figure
 
 _COLUMNS = (
-    "clock:text band:text from_hours to_hours node_days failures:int per_1000_node_days per_1000_node_days_low "
+    "clock:text band:text from_hours to_hours node_days failures:int per_1000_node_days "
+    "per_1000_node_days_low "
     "per_1000_node_days_high"
 )
 _SURVIVAL = "clock:text age_hours at_risk:int survival survival_low survival_high"
@@ -64,7 +65,8 @@ def hazard(study: Study) -> Result:
         lives, ages = study.frame(f"FROM {clock.name}_lives"), study.frame(f"FROM {clock.name}_failures")
         if lives.is_empty():
             notes.append(
-                f"For the rate by {clock.name.replace('_', ' ').replace('since', 'time since')}, ingest {clock.needs}."
+                f"For the rate by {clock.name.replace('_', ' ').replace('since', 'time since')}, ingest "
+                f"{clock.needs}."
             )
             continue
         entry, leave, weight = (
@@ -100,8 +102,10 @@ def hazard(study: Study) -> Result:
     fit = survival.weibull_fit(gaps) if len(gaps) >= 10 else None
     if fit:
         notes.append(
-            f"The {len(gaps):,} gaps between failures fit a Weibull of shape {fit.shape:.2f} ({fit.shape_low:.2f} to "
-            f"{fit.shape_high:.2f}) and scale {figure(fit.scale)} h. A shape below 1 need not mean that parts fail young: "
+            f"The {len(gaps):,} gaps between failures fit a Weibull of shape {fit.shape:.2f} "
+            f"({fit.shape_low:.2f} to "
+            f"{fit.shape_high:.2f}) and scale {figure(fit.scale)} h. A shape below 1 need not mean that "
+            "parts fail young: "
             "bursts, bad nodes and a wandering rate give the same."
         )
     weibull = table(
@@ -132,7 +136,8 @@ def _first_band(clock: _Clock, counts: np.ndarray, days: np.ndarray, phi: float)
         return []
     verdict = "more than chance would give" if test.p_value < 0.05 else "no detectable excess"
     return [
-        f"{counts[0]:,} of {counts.sum():,} failures came in {clock.first_band}, which is {test.exposure_share:.2%} "
+        f"{counts[0]:,} of {counts.sum():,} failures came in {clock.first_band}, which is "
+        f"{test.exposure_share:.2%} "
         f"of the node-time: {verdict} (p = {test.p_value:.2g})."
     ]
 

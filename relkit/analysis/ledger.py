@@ -12,7 +12,7 @@ RECORDED = "attempt_id IN (FROM attempts_with_records)"
 
 
 def build_ledger(study: Study, name: str, wanted: str, keep: str | None = None) -> None:
-    """For the runs of the attempts that meet `wanted`; `keep` is an aggregate condition that a run must meet."""
+    """For the runs of the attempts that meet `wanted`; `keep` is an aggregate condition on a run."""
     link_runs(study.connection, f"{name}_runs", wanted)
     study.connection.execute(
         f"DELETE FROM {name}_runs WHERE run_key NOT IN (SELECT run_key FROM {name}_runs JOIN scoped_attempts "

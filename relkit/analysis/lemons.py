@@ -18,7 +18,8 @@ _COLUMNS = (
     "rank:int node:text verdict:text episodes:int expected_episodes relative_risk q_value top_cause:text "
     "last_episode_time:time node_days recent_episodes:int recent_rank:int relapses:int shared_failures "
     "unexplained_failures:int expected_unexplained_failures unexplained_p_value inseparable_from:text "
-    "interruptions:int gpu_hours_lost distinct_xids:int corrected_events:int application_xids:int outages:int "
+    "interruptions:int gpu_hours_lost distinct_xids:int corrected_events:int "
+    "application_xids:int outages:int "
     "multi_node_fails:int single_node_fails:int single_node_fail_share"
 )
 _SUSPECT_Q = 0.05
@@ -27,7 +28,7 @@ _SILENT_ROUNDS = 8
 
 
 def countable_episodes(study: Study, found: Exposure) -> pl.DataFrame:
-    """The episodes that count against a node: not part of a burst, and within the time counted as exposure."""
+    """The episodes that count against a node: in no burst, and within the time counted as exposure."""
     at_risk = pl.col("in_job") | (found.basis == "in_service")
     return episodes(study).filter("begins", pl.col("burst").is_null(), at_risk)
 
@@ -110,7 +111,7 @@ def lemons(study: Study, recent: float = 28 * DAY) -> Result:
 
 
 def _company(study: Study, pairs: pl.DataFrame, company_days: np.ndarray) -> _Company:
-    """Take the most surprising node, set its failures aside, and look again, so that its neighbours go free."""
+    """Take the most surprising node, set its failures aside, and look again: its neighbours go free."""
     failures, numbers = pairs["attempt_id"].to_numpy(), pairs["number"].to_numpy()
     node_days = study.value(
         "SELECT coalesce(sum((t1 - t0) * nodes), 0) / 86400 FROM period_attempts WHERE nodes > 1"
@@ -135,7 +136,7 @@ def _company(study: Study, pairs: pl.DataFrame, company_days: np.ndarray) -> _Co
 
 
 def _ranked(nodes: pl.DataFrame, company: _Company) -> pl.DataFrame:
-    """By verdict, then risk. A node that keeps turning up in unexplained failures is raised to just below those flagged."""
+    """By verdict, then risk. A node that keeps turning up in unexplained failures follows the flagged."""
     raised = [0] * nodes.height
     for group, _ in company.standouts:
         for number in group if len(group) <= 4 else ():
@@ -172,11 +173,16 @@ def _notes(
     study: Study, found: Exposure, result: pl.DataFrame, counts: np.ndarray, days: np.ndarray, recent: float
 ) -> tuple[str, ...]:
     flagged = {verdict: result.filter(verdict=verdict).height for verdict in ("lemon", "suspect")}
-    basis = f"{counted(counts.sum(), 'episode')} on {counted(len(days), 'node')} in {figure(days.sum())} node-days"
+    basis = (
+        f"{counted(counts.sum(), 'episode')} on {counted(len(days), 'node')} in "
+        f"{figure(days.sum())} node-days"
+    )
     if any(flagged.values()):
         notes = [
-            f"{counted(flagged['lemon'], 'lemon')} and {counted(flagged['suspect'], 'suspect')}, from {basis}. A lemon fails "
-            "over twice as often as the rest, at a false-discovery rate of 10%; a suspect is only above average."
+            f"{counted(flagged['lemon'], 'lemon')} and {counted(flagged['suspect'], 'suspect')}, from "
+            f"{basis}. A lemon fails "
+            "over twice as often as the rest, at a false-discovery rate of 10%; a suspect is only "
+            "above average."
         ]
         top = statistics.concentration(counts, days, flagged["lemon"], draws=199)
         if top:
@@ -196,6 +202,7 @@ def _notes(
             "Jobs that merely failed on a node say nothing against it."
         )
     notes.append(
-        f"An episode is a fault and its relapses within 24 h in service; recent means the last {recent / DAY:g} days."
+        "An episode is a fault and its relapses within 24 h in service; recent means the last "
+        f"{recent / DAY:g} days."
     )
     return (*notes, *found.notes)

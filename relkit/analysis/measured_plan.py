@@ -16,7 +16,7 @@ _LARGER_SIZES = (1024, 16_384)
 
 
 def measured_plan(study: Study, gpus: Sequence[int], given: Mapping[str, Any]) -> Result:
-    """`given` holds fields of PlanInputs. With no `gpus`, the sizes are the largest seen and two beyond it."""
+    """`given` holds fields of PlanInputs. With no `gpus`, the sizes are the largest seen and two more."""
     given = {name: value for name, value in given.items() if value is not None}
     measured = _job_habits(study)
     notes: list[str] = []
@@ -43,13 +43,16 @@ def measured_plan(study: Study, gpus: Sequence[int], given: Mapping[str, Any]) -
             first, second = (downtime.nodes_out(study, half) for half in ((0, 0.5), (0.5, 1)))
             if first and second:
                 notes.append(
-                    f"Of these {fleet:,} nodes, {out.quantile(coverage)} spares would have covered {coverage:.0%} of the time: "
-                    f"{first.quantile(coverage)} in the first half of the period and {second.quantile(coverage)} in the second."
+                    f"Of these {fleet:,} nodes, {out.quantile(coverage)} spares would have covered "
+                    f"{coverage:.0%} of the time: "
+                    f"{first.quantile(coverage)} in the first half of the period and "
+                    f"{second.quantile(coverage)} in the second."
                 )
     if "save" in given or "interval" in given:
         measured.pop("write", None)  # it belongs to the measured way of saving
     measured = {name: value for name, value in measured.items() if value is not None and name not in given}
-    inputs = PlanInputs(**(fixed | measured | given), origins=dict.fromkeys(measured, "measured"))
+    values: dict[str, Any] = {**fixed, **measured, **given}
+    inputs = PlanInputs(**values, origins=dict.fromkeys(measured, "measured"))
     if not gpus and "mttf" not in given:
         base = largest or round(downtime.fleet_size(study) * size) or 8
         gpus = [base, *(each for each in _LARGER_SIZES if each > base)]
@@ -61,14 +64,18 @@ def _job_habits(study: Study) -> dict[str, float | None]:
     """Means over the runs that have records, since it is the mean that adds up to lost time."""
     name = ledger.recorded_ledger(study)
     save, write = study.row(
-        "SELECT avg(blocking), median(CASE WHEN durable - began - blocking > 2 THEN durable - began - blocking ELSE 0 END) "
+        "SELECT avg(blocking), median(CASE WHEN durable - began - blocking > 2 THEN durable - began - "
+        "blocking ELSE 0 END) "
         f"FROM {name}_saves WHERE status = 'ok' AND in_period(moment(began))"
     )
     restart, queue = study.row(
-        "SELECT avg(ready - t0) FILTER (measured_ready IS NOT NULL), avg(t0 - eligible) FILTER (counts(before)) FROM "
-        f"(SELECT *, lag(cause) OVER (PARTITION BY run_key ORDER BY position) AS before FROM {name}_attempts) WHERE in_period(moment(t0))"
+        "SELECT avg(ready - t0) FILTER (measured_ready IS NOT NULL), avg(t0 - eligible) FILTER "
+        "(counts(before)) FROM "
+        "(SELECT *, lag(cause) OVER (PARTITION BY run_key ORDER BY position) AS before FROM "
+        f"{name}_attempts) WHERE in_period(moment(t0))"
     )
     detection = study.value(
-        "SELECT avg(epoch(end_time - least(fault_time, end_time))) FROM period_interruptions WHERE counts(cause) AND fault_time IS NOT NULL"
+        "SELECT avg(epoch(end_time - least(fault_time, end_time))) FROM period_interruptions WHERE "
+        "counts(cause) AND fault_time IS NOT NULL"
     )
     return {"save": save, "write": write or None, "restart": restart, "queue": queue, "detection": detection}

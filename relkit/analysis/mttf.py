@@ -39,7 +39,7 @@ def mttf(study: Study, gpus: Sequence[int] = ()) -> Result:
             rows.append(row)
             cells += blocks if bucket > 0 else []
     rows.sort(key=lambda row: row[0] is None)
-    largest = max((row[1] or 0 for row in rows), default=0)
+    largest = max(attempts["bucket"].unique(), default=0)
     if fleet_rate(study).value:
         for size in gpus or [size for size in _PROJECTED_SIZES if size > largest]:
             nodes = max(size / study.gpus_per_node[0], 1)
@@ -122,7 +122,8 @@ def _size_law(cells: list[tuple[float, ...]]) -> tuple[pl.DataFrame, str]:
         return table(_LAW, [("untested", None, None, None, fit.failures)]), sentence
     verdict = "consistent with 1/N" if fit.holds else "slower than 1/N" if fit.high < 1 else "faster than 1/N"
     sentence = (
-        f"Failures grow with nodes to the power {fit.exponent:.2f} (95% interval {fit.low:.2f} to {fit.high:.2f}), "
+        f"Failures grow with nodes to the power {fit.exponent:.2f} (95% interval {fit.low:.2f} to "
+        f"{fit.high:.2f}), "
         f"so the fall of MTTF is {verdict}{'' if fit.holds else '; treat the projections with care'}."
     )
     return table(_LAW, [(verdict, fit.exponent, fit.low, fit.high, fit.failures)]), sentence
@@ -136,7 +137,8 @@ def _rate_note(study: Study) -> list[str]:
     gpus, known = study.gpus_per_node
     return [
         f"Projections use {value} failures per 1,000 node-days (95% interval {low} to {high}; "
-        f"{found.failures.height:,} in {figure(found.total_node_days)}) and {'' if known else 'an assumed '}{gpus:g} GPUs a node."
+        f"{found.failures.height:,} in {figure(found.total_node_days)}) and "
+        f"{'' if known else 'an assumed '}{gpus:g} GPUs a node."
     ]
 
 
@@ -149,18 +151,21 @@ def _caveats(study: Study, result: pl.DataFrame) -> list[str]:
     )
     if days:
         notes.append(
-            f"Over jobs above {_META_GPUS} GPUs alone, as Meta counts it, the rate is {figure(1000 * count / days)} "
+            f"Over jobs above {_META_GPUS} GPUs alone, as Meta counts it, the rate is "
+            f"{figure(1000 * count / days)} "
             f"({count:,} in {figure(days)} node-days)."
         )
     if (observed["failures"] == 0).any():
         notes.append("A size with no failure has no estimate, only a one-sided 95% lower bound.")
     if unknown := observed["unknown_failures"].sum():
         notes.append(
-            f"{counted(unknown, 'interruption')} of unknown cause are not counted; mttf_with_unknown_hours counts them, "
+            f"{counted(unknown, 'interruption')} of unknown cause: not counted; "
+            "mttf_with_unknown_hours counts them, "
             "and the truth lies between the two."
         )
     if observed["gpus_min"].null_count():
         notes.append(
-            "The row with no size holds jobs whose GPU count is unknown; ingest with --gpus-per-node to place them."
+            "The row with no size holds jobs whose GPU count is unknown; ingest with --gpus-per-node "
+            "to place them."
         )
     return notes

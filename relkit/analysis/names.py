@@ -10,9 +10,12 @@ _NAMES = {
     "user": 'SELECT "user" FROM fact_attempts',
     "account": "SELECT account FROM fact_attempts",
     "job name": "SELECT name FROM fact_attempts",
-    "host": "FROM fact_scheduled_nodes UNION SELECT node FROM fact_events UNION SELECT node FROM fact_coverage "
-    "UNION SELECT failed_node FROM fact_attempts UNION SELECT node FROM fact_inventory UNION SELECT node FROM fact_sources",
-    "cluster": "SELECT cluster FROM fact_attempts UNION SELECT cluster FROM fact_events UNION SELECT cluster FROM fact_sources",
+    "host": "FROM fact_scheduled_nodes UNION SELECT node FROM fact_events UNION SELECT node FROM "
+    "fact_coverage "
+    "UNION SELECT failed_node FROM fact_attempts UNION SELECT node FROM fact_inventory UNION SELECT "
+    "node FROM fact_sources",
+    "cluster": "SELECT cluster FROM fact_attempts UNION SELECT cluster FROM fact_events UNION SELECT cluster "
+    "FROM fact_sources",
 }
 
 

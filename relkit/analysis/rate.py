@@ -157,7 +157,8 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
         if unnamed := failures["node"].null_count():
             notes.append(f"{counted(unnamed, 'failure')} with no known node are on neither side.")
         notes.append(
-            "If these nodes were chosen because they failed often, the ratio is too high; see `lemons --backtest`."
+            "If these nodes were chosen because they failed often, the ratio is too high; see "
+            "`lemons --backtest`."
         )
     counts, days, drifts = [], [], []
     for _, start, end, mask, condition in sides:
@@ -187,7 +188,8 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
     row += [ratio.value, ratio.low, ratio.high, ratio.p_value, verdict]
     notes.insert(
         0,
-        f"{verdict.capitalize()}: {counted(counts[0], 'failure')} in {figure(days[0])} node-days ({sides[0][0]}) "
+        f"{verdict.capitalize()}: {counted(counts[0], 'failure')} in {figure(days[0])} node-days "
+        f"({sides[0][0]}) "
         f"against {counts[1]:,} in {figure(days[1])} ({sides[1][0]}).",
     )
     if not weighed:

@@ -8,7 +8,10 @@ from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals
 from relkit.analysis.study import NO_JOBS, Study, counted
 
-_STAGES = "stage:text restart:text failures:int median_minutes median_low_minutes median_high_minutes mean_minutes p90_minutes"
+_STAGES = (
+    "stage:text restart:text failures:int median_minutes median_low_minutes median_high_minutes "
+    "mean_minutes p90_minutes"
+)
 _CHAINS = (
     "restart:text chains:int attempts:int succeeded:int success_share success_share_low success_share_high "
     "longest:int median_gap_minutes"
@@ -47,17 +50,23 @@ def recovery(study: Study) -> Result:
         )
         return Result(table(_STAGES), details=details, missing=missing)
     notes = [
-        f"Of {counted(each.height, 'failure')}, {each['restart'].count():,} were restarted. Detect runs from the fault to the "
-        "job's end, restart from there to the next start, and regain from the fault to the step that had been reached.",
-        "A restart is automatic if the job was requeued, or submitted again within 5 minutes. A chain of retries succeeds "
-        "when one saves a checkpoint, completes or, where saves are not logged, outlasts the assumed interval.",
+        f"Of {counted(each.height, 'failure')}, {each['restart'].count():,} were restarted. Detect runs "
+        "from the fault to the "
+        "job's end, restart from there to the next start, and regain from the fault to the step that "
+        "had been reached.",
+        "A restart is automatic if the job was requeued, or submitted again within 5 minutes. A chain "
+        "of retries succeeds "
+        "when one saves a checkpoint, completes or, where saves are not logged, outlasts the "
+        "assumed interval.",
     ]
     if summary.height == 2:
         (_, total, _, good, *_), (_, other_total, _, other_good, *_) = summary.rows()
         p_value = intervals.fisher_test(good, total, other_good, other_total) or 1.0
         notes.append(
-            f"Automatic chains succeeded {good} times of {total} and manual ones {other_good} of {other_total}: "
-            f"{'a real difference' if p_value < 0.05 else 'no detectable difference'} (Fisher's p = {p_value:.2g})."
+            f"Automatic chains succeeded {good} times of {total} and manual ones {other_good} of "
+            f"{other_total}: "
+            f"{'a real difference' if p_value < 0.05 else 'no detectable difference'} (Fisher's p = "
+            f"{p_value:.2g})."
         )
     if not each["regain_minutes"].count():
         notes.append("Time to regain needs step lines from both sides of a restart; ingest the jobs' output.")

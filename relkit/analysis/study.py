@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property, wraps
 from pathlib import Path
@@ -41,17 +42,17 @@ def moment(seconds: float) -> datetime:
     return _EPOCH + timedelta(seconds=seconds)
 
 
-def counted(count: float, noun: str, plural: str | None = None) -> str:
+def counted(count: float | Decimal, noun: str, plural: str | None = None) -> str:
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | Decimal | None) -> str:
     """Three significant digits, for the sentences in notes."""
     return "unknown" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 class Study:
-    """`sql/scope.sql` defines the scope's views. Each other file there makes the temporary tables it names."""
+    """`sql/scope.sql` defines the scope's views. The other files there make temporary tables."""
 
     def __init__(self, connection: Connection, scope: Scope) -> None:
         self.connection, self.scope = connection, scope
@@ -117,7 +118,8 @@ class Study:
     def gpus_per_node(self) -> tuple[float, bool]:
         """The size of a node, and whether that is known and not assumed."""
         size = self.scope.gpus_per_node or self.value(
-            "SELECT coalesce(mode(gpus // nodes ORDER BY gpus // nodes DESC) FILTER (nodes > 1 AND gpus >= 4 * nodes), "
+            "SELECT coalesce(mode(gpus // nodes ORDER BY gpus // nodes DESC) FILTER (nodes > 1 AND "
+            "gpus >= 4 * nodes), "
             "max(gpus // nodes)) FROM scoped_attempts WHERE gpus > 0 AND nodes > 0"
         )
         return (size, True) if size else (8, False)

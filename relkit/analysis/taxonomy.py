@@ -23,8 +23,10 @@ _AGAINST = (
 def interruptions(study: Study, only_domains: bool = False) -> Result:
     """The view of that name, within the scope and in order of time."""
     frame = study.frame(
-        "SELECT cluster, job_id, attempt, time, fault_time, domain, cause, node, confidence, evidence FROM fact_verdicts "
-        f"WHERE attempt_id IN (SELECT attempt_id FROM period_interruptions WHERE counts(cause) OR {not only_domains}) "
+        "SELECT cluster, job_id, attempt, time, fault_time, domain, cause, node, confidence, evidence "
+        "FROM fact_verdicts "
+        "WHERE attempt_id IN (SELECT attempt_id FROM period_interruptions WHERE counts(cause) OR "
+        f"{not only_domains}) "
         "ORDER BY time, job_id, attempt, cluster, evidence"
     )
     return Result(frame, missing=None if study.has_jobs else NO_JOBS)
@@ -36,8 +38,10 @@ def taxonomy(study: Study, against: str | None = None, only_domains: bool = Fals
         raise UsageError(f"--against {against!r} is not a published study.", f"Use {', '.join(TAXONOMIES)}.")
     ledger.need_losses(study)
     causes = study.frame(
-        f"""SELECT cause, coalesce(interruptions, 0) AS interruptions, lost, hit, coalesce(unsure, 0), coalesce(incidents, 0) AS incidents
-        FROM (SELECT cause, count(*) AS interruptions, sum(gpu_hours_lost) AS lost, sum(ran_seconds * gpus) / 3600 AS hit,
+        f"""SELECT cause, coalesce(interruptions, 0) AS interruptions, lost, hit, coalesce(unsure, 0),
+                   coalesce(incidents, 0) AS incidents
+        FROM (SELECT cause, count(*) AS interruptions, sum(gpu_hours_lost) AS lost,
+                     sum(ran_seconds * gpus) / 3600 AS hit,
                      count(*) FILTER (confidence = 'low') AS unsure FROM losses GROUP BY cause)
         FULL JOIN (SELECT cause, count(*) AS incidents FROM period_incidents GROUP BY cause) USING (cause)
         WHERE (counts(cause) OR {not only_domains}) AND (interruptions > 0 OR {not study.has_jobs})
@@ -73,7 +77,7 @@ def taxonomy(study: Study, against: str | None = None, only_domains: bool = Fals
 
 
 def _notes(study: Study, causes: pl.DataFrame, unit: str) -> tuple[str, ...]:
-    total, unknown = causes[unit].sum(), causes.filter(domain="unknown")[unit].sum()
+    total, unknown = int(causes[unit].sum()), int(causes.filter(domain="unknown")[unit].sum())
     if not total:
         return (f"There are no {unit} in this period.",)
     notes = [f"{counted(total, unit[:-1])}; the cause of {unknown:,} ({unknown / total:.1%}) is unknown."]
@@ -87,12 +91,14 @@ def _notes(study: Study, causes: pl.DataFrame, unit: str) -> tuple[str, ...]:
     )
     if sized:
         notes.append(
-            f"{figure(causes['gpu_hours_lost'].sum())} GPU-hours were lost: the work since the last save, and any hang. "
+            f"{figure(causes['gpu_hours_lost'].sum())} GPU-hours were lost: the work since the last "
+            "save, and any hang. "
             f"That is measured for {measured:,} of them and assumes {ledger.assumption(study)} for the rest."
         )
     if sized < everything:
         notes.append(
-            f"{everything - sized:,} have no known GPU count or start, so their loss is left out; see `relkit doctor`."
+            f"{everything - sized:,} have no known GPU count or start, so their loss is left out; see "
+            "`relkit doctor`."
         )
     return tuple(notes)
 
@@ -121,8 +127,10 @@ def _against(causes: pl.DataFrame, unit: str, name: str) -> Result:
             )
         )
     notes = (
-        f"{total:,} unplanned {unit} here, against {published.interruptions} in {published.title} ({published.source}).",
-        "That was one supervised run; a shared cluster has far more user errors. --domain hardware,system leaves ours out.",
+        f"{total:,} unplanned {unit} here, against {published.interruptions} in {published.title} "
+        f"({published.source}).",
+        "That was one supervised run; a shared cluster has far more user errors. --domain "
+        "hardware,system leaves ours out.",
         *published.notes,
     )
     return Result(

@@ -43,7 +43,9 @@ def command(group: str, example: str) -> Callable[[Command], Command]:
 
     def add(function: Command) -> Command:
         own = inspect.signature(function).parameters.values()
-        bundles = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
+        bundles: dict[str, Any] = {
+            each.name: each.annotation for each in own if is_dataclass(each.annotation)
+        }
         flat = [each for each in own if each.name not in bundles]
         for bundle in bundles.values():
             flat += [

@@ -9,7 +9,7 @@ from relkit.cli import summary
 from relkit.cli.app import command
 from relkit.cli.options import Output, Rules, Selection, Store, Timezone, Year
 from relkit.cli.showing import show
-from relkit.cli.site import setting
+from relkit.cli.site import setting, site_rules
 from relkit.cli.terminal import progress_bar, say
 from relkit.model.errors import InputError
 
@@ -67,7 +67,7 @@ def ingest(
             columns=[name.strip() for name in columns.split(",")] if columns else (),
             date_order=setting("date_order", date_order),
             mapping=mapping,
-            rules=setting("rules", rules) or (),
+            rules=site_rules(rules),
             strict=strict,
             workers=setting("workers", workers),
             scheduler=scheduler,
@@ -116,7 +116,8 @@ def collect(
             on_slice=lambda piece: progress("Asking Slurm", 1, piece.count) if progress else None,
         )
     say(
-        f"Exported {done.since:%Y-%m-%d %H:%M} to {done.until:%Y-%m-%d %H:%M} UTC into {folder}; new files: {len(done.files)}."
+        f"Exported {done.since:%Y-%m-%d %H:%M} to {done.until:%Y-%m-%d %H:%M} UTC into {folder}; new "
+        f"files: {len(done.files)}."
     )
     for warning in done.warnings:
         say(warning, "warning")
@@ -165,7 +166,7 @@ def rules(
     from relkit.analysis.result import Result
     from relkit.readers import trial
 
-    site_files = tuple(setting("rules", rules) or ())
+    site_files = site_rules(rules)
     frame = trial.try_rules(file, site_files) if file else trial.list_rules(site_files)
     show(
         Result(frame),
@@ -186,8 +187,8 @@ def sql(
 ) -> None:
     """Run a read-only query.
 
-    The views are attempts, events, checkpoints, progress, incidents, interruptions, outages, inventory, sources
-    and rejected_lines.
+    The views are attempts, events, checkpoints, progress, incidents, interruptions, outages, inventory,
+    sources and rejected_lines.
     """
     from relkit.analysis.result import Result
 

@@ -131,7 +131,8 @@ def plan(
 ) -> None:
     """Work out MTTF, checkpoint interval, ETTR and spares at any size.
 
-    With a failure rate and no --db it uses the flags alone. Otherwise what is not given is measured from the database.
+    With a failure rate and no --db it uses the flags alone. Otherwise what is not given is measured
+    from the database.
     """
     from relkit import api
 

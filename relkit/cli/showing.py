@@ -61,7 +61,7 @@ def show(
     detail: str | None = None,
     whole: bool = False,
 ) -> None:
-    """Write a result's table, or one of its details. `name` picks its layout; `whole` lifts a terminal's row limit."""
+    """Write a result's table or a detail. `name` picks the layout; `whole` lifts a terminal's row limit."""
     from relkit.report import layouts, tables
 
     if detail and detail not in result.details:

@@ -4,7 +4,7 @@ import os
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from relkit.model.errors import InputError
 
@@ -69,5 +69,8 @@ def _settings() -> dict[str, Any]:
 
 def setting(name: str, flag: T) -> T:
     """The flag's value if it was given, else the site's."""
-    value: T = _settings().get(name, flag) if flag is None else flag
-    return value
+    return cast(T, _settings().get(name)) if flag is None else flag
+
+
+def site_rules(flag: list[Path] | None) -> tuple[Path, ...]:
+    return tuple(flag or _settings().get("rules", ()))

@@ -1,4 +1,4 @@
-"""What `ingest` says when it is done: what was read, what was skipped and why, the zone, and what to run next."""
+"""What `ingest` says at its end: what was read, what was skipped and why, the zone, and what to run next."""
 
 import os
 import re

@@ -25,3 +25,13 @@ FROM fact_attempts c JOIN fact_attempts a ON a.job_id = c.job_id AND a.list_id =
 WHERE c.origin = 4 AND a.origin < 4 AND abs(epoch(a.start_time - c.start_time)) BETWEEN 1000 AND 54000
   AND (abs(epoch(a.start_time - c.start_time)) + 3) % 1800 <= 6
 GROUP BY hours;
+
+-- How many nodes have logs of their own, how many of those the scheduler knows, and a name from each side.
+CREATE OR REPLACE TEMP VIEW node_names AS
+WITH logged AS (
+    SELECT node FROM fact_coverage
+    UNION SELECT node FROM fact_events WHERE event_id > 0 AND rule NOT IN ('node-state', 'controller')
+)
+SELECT count(node) AS logged, count(*) FILTER (node IN (FROM fact_scheduled_nodes)) AS shared, min(node) AS logged_name,
+       (SELECT min(node) FROM fact_scheduled_nodes) AS scheduled_name
+FROM logged;
