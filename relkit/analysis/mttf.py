@@ -159,9 +159,8 @@ def _caveats(study: Study, result: pl.DataFrame) -> list[str]:
         notes.append("A size with no failure has no estimate, only a one-sided 95% lower bound.")
     if unknown := observed["unknown_failures"].sum():
         notes.append(
-            f"{counted(unknown, 'interruption')} of unknown cause: not counted; "
-            "mttf_with_unknown_hours counts them, "
-            "and the truth lies between the two."
+            f"This leaves out {counted(unknown, 'interruption')} of unknown cause. mttf_with_unknown_hours "
+            "counts them, and the truth lies between the two."
         )
     if observed["gpus_min"].null_count():
         notes.append(

@@ -48,7 +48,7 @@ def counted(count: float | Decimal, noun: str, plural: str | None = None) -> str
 
 def figure(value: float | Decimal | None) -> str:
     """Three significant digits, for the sentences in notes."""
-    return "unknown" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return "unknown" if value is None else f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:.3g}"
 
 
 class Study:

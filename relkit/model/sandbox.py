@@ -20,9 +20,9 @@ def settings(threads: int, memory_bytes: int) -> dict[str, Any]:
 
 def seal(connection: _Connection) -> None:
     """From here on no statement can read or write a file, load an extension or undo this."""
-    connection.execute(
-        "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
-    )
+    if not connection.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
+        connection.execute("SET TimeZone = 'UTC'; SET enable_external_access = false")
+        connection.execute("SET lock_configuration = true")
 
 
 def first_line(error: Exception) -> str:
