@@ -15,8 +15,10 @@ from relkit.ingestion.run import Ingestion, Progress
 from relkit.model import hosts
 from relkit.model.clock import naive_utc, parse_moment
 from relkit.model.durations import parse_duration, parse_size
+from relkit.model.errors import UsageError
 from relkit.model.options import ReadOptions
 from relkit.model.taxonomy import FAULT_DOMAINS, parse_domains
+from relkit.safeguards import protected_paths, redactor_for
 from relkit.store.connection import DEFAULT_PATH, Connection, Resources
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
     from relkit.analysis.result import Result
     from relkit.analysis.study import Study
+    from relkit.report.document import Document
+    from relkit.report.redaction import Redactor
 
 StrPath = str | PathLike[str]
 Duration = str | float  # "10m", or seconds
@@ -212,6 +216,37 @@ class Database:
         """Gaps in the data, their effect, and the commands that fill them."""
         return self._run("doctor", "doctor")
 
+    def explain(self, job: str | int | None, *, attempt: int | None = None) -> "Result":
+        """One row for each attempt of a job: its cause, evidence, last checkpoint and losses.
+
+        The id of an array means all its tasks, and None every job, as for a database of one output file.
+        """
+        return self._run("explain", "explain", None if job is None else str(job), attempt)
+
+    def _explanation(self, job: str | None, attempt: int | None, folder: str) -> "Document":
+        from relkit.analysis.explain import explanation
+        from relkit.report.pages.explanation import screen
+
+        with self._study() as study:
+            return screen(explanation(study, job, attempt), folder)
+
+    def _postmortem(
+        self, job: str | int | None = None, node: str | None = None, cascade: str | None = None
+    ) -> "Document":
+        """The postmortem of a job or a cascade, or the page for a node."""
+        with self._study() as study:
+            if node is not None:
+                from relkit.analysis.node_history import node_history
+                from relkit.report.pages.node import node_page
+
+                return node_page(node_history(study, node))
+            from relkit.analysis import postmortem
+            from relkit.report.pages.postmortem import postmortem_page
+
+            if cascade is not None:
+                return postmortem_page(postmortem.of_cascade(study, cascade))
+            return postmortem_page(postmortem.of_job(study, str(job)))
+
     def interruptions(self) -> "Result":
         """Every attempt that ended early; only those in `domain`, if one was given."""
         return self._run("taxonomy", "interruptions", self._domain_given)
@@ -279,3 +314,55 @@ class Database:
     def plan(self, gpus: Sequence[int] = (), **inputs: Duration | None) -> "Result":
         """Like `relkit.plan`, with each input that is not given measured from the data."""
         return self._run("measured_plan", "measured_plan", gpus, _plan_inputs(inputs))
+
+    def report(
+        self,
+        path: StrPath,
+        *,
+        job: str | None = None,
+        node: str | None = None,
+        cascade: str | None = None,
+        paper: str = "a4",
+        redact: bool = False,
+    ) -> None:
+        """Write the report on the period, or on one job, node or cascade, in the form that the suffix names."""
+        from relkit.report import forms, output
+
+        brief = forms.form_of(path) == "text"
+        output.check_output(path, protected_paths(self))
+        document = self._document(job=job, node=node, cascade=cascade, redact=redact, brief=brief)
+        self._write(document, path, paper)
+
+    def _write(self, document: "Document", path: StrPath, paper: str = "a4") -> None:
+        from relkit.report import forms, output
+
+        output.write_bytes(path, forms.render(document, path, paper=paper), protected_paths(self))
+
+    def _document(
+        self, *, job: str | None, node: str | None, cascade: str | None, redact: bool, brief: bool
+    ) -> "Document":
+        subjects = sum(each is not None for each in (job, node, cascade))
+        if subjects > 1:
+            raise UsageError("A report has one subject.", "Give only one of --job, --node and --cascade.")
+        redactor = redactor_for(self) if redact else None
+        if subjects:
+            document = self._postmortem(job=job, node=node, cascade=cascade)
+        else:
+            document = self._period_report(brief=brief, redactor=redactor)
+        return redactor.document(document) if redactor else document
+
+    def _period_report(
+        self,
+        *,
+        brief: bool,
+        simulated: bool = False,
+        name_database: bool = True,
+        redactor: "Redactor | None" = None,
+    ) -> "Document":
+        from relkit.analysis.overview import overview
+        from relkit.report.pages.overview import compose
+
+        with self._study() as study:
+            found = overview(study)
+        database = str(self.path) if name_database and self.path != Path(DEFAULT_PATH) else None
+        return compose(found, database=database, brief=brief, simulated=simulated, redactor=redactor)

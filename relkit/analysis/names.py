@@ -30,6 +30,11 @@ def private_names(connection: Connection) -> dict[str, list[str]]:
     return {kind: names_of(connection, kind) for kind in _NAMES}
 
 
+def ingested_files(connection: Connection) -> list[str]:
+    files = connection.execute("SELECT file FROM record_files UNION SELECT file FROM record_sources")
+    return [row[0] for row in files.fetchall()]
+
+
 def redaction_key(connection: Connection) -> bytes:
     return bytes.fromhex(connection.execute("SELECT redaction_key FROM relkit_format").fetchall()[0][0])
 

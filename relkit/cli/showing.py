@@ -1,6 +1,5 @@
 """Put a result where the user asked for it: data to standard output or a file, notes to standard error."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,36 +9,16 @@ from typing import TYPE_CHECKING, TextIO
 from relkit.cli.options import Output
 from relkit.cli.terminal import say
 from relkit.model.errors import UsageError
+from relkit.safeguards import protected_paths, redactor_for
 
 if TYPE_CHECKING:
     from relkit.analysis.result import Result
     from relkit.api import Database
-    from relkit.report.redaction import Redactor
+
+__all__ = ["destination", "protected_paths", "redactor_for", "show"]
 
 _FORMAT_OF_SUFFIX = {".tsv": "tsv", ".json": "json", ".md": "markdown"}
 _DOCUMENT_SUFFIXES = (".xlsx", ".html", ".pdf")
-
-
-def protected_paths(database: "Database | None") -> list[str]:
-    """The database and every file that was ingested into it."""
-    if database is None:
-        return []
-    with database._connection() as connection:
-        files = connection.execute(
-            "SELECT file FROM record_files UNION SELECT file FROM record_sources"
-        ).fetchall()
-    return [str(database.path), f"{database.path}.wal", *(row[0] for row in files)]
-
-
-def redactor_for(database: "Database | None") -> "Redactor":
-    from relkit.analysis import names
-    from relkit.report.redaction import Redactor
-
-    key = os.environ.get("RELKIT_REDACT_KEY", "").encode()
-    if database is None:
-        return Redactor(key or os.urandom(32), {})
-    with database._connection() as connection:
-        return Redactor(key or names.redaction_key(connection), names.private_names(connection))
 
 
 @contextmanager

@@ -33,6 +33,10 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         ),
         *(C("gpu_hours_lost", "GPU-h lost", priority=1), _COST, C("incidents", priority=3)),
     ),
+    "costliest": (
+        *("job_id", C("attempt", "Try"), "time", _CAUSE, "node", "confidence", "gpus"),
+        *(C("gpu_hours_lost", "GPU-h lost", priority=1), _COST),
+    ),
     "mttf": (
         *(
             C("gpus_max", "GPUs up to"),
@@ -214,6 +218,11 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
             C("expected_ettr", "Expected ETTR", priority=1),
             C("spares", priority=1),
         ),
+    ),
+    "plan.what_ifs": (
+        *("gpus", C("what_if", format="label", priority=1), C("assumption", priority=3)),
+        *(C("expected_ettr", "ETTR", priority=1), C("gpu_hours_gained", "GPU-h gain", priority=1)),
+        C("money_gained", "Worth", "money"),
     ),
     "sources": ("path", "format", "records", "rejected", "first_time", "last_time"),
     "rules": ("id", "kind", _CAUSE, "fatal", C("about", priority=1), C("origin", priority=3)),

@@ -17,15 +17,16 @@ _BESIDE = {"align": "left", "dx": 5}
 
 
 def causes(frame: pl.DataFrame, title: str = "Interruptions by cause", caption: str = "") -> Chart:
-    """Columns: cause, interruptions; optionally domain, gpu_hours_lost. Drawn in the frame's order."""
-    measures = [name for name in ("interruptions", "gpu_hours_lost") if name in frame]
+    """Columns: cause, interruptions or incidents; optionally domain, gpu_hours_lost. Drawn in order."""
+    counted = "interruptions" if "interruptions" in frame else "incidents"
+    measures = [name for name in (counted, "gpu_hours_lost") if name in frame]
     measures = [name for name in measures if frame[name].is_not_null().any()]
     bars: list[Column | str] = [Column("cause", format="label"), *measures]
     return Chart(title, frame, partial(_causes, measures=measures), caption, bars)
 
 
 def _causes(frame: pl.DataFrame, measures: list[str]) -> Spec:
-    rows = d.records(frame, "cause", domain="unknown", interruptions=None, gpu_hours_lost=None)
+    rows = d.records(frame, "cause", domain="unknown", **dict.fromkeys(measures))
     # The domain is also written out, since five colours cannot all be told apart in grey.
     for row in rows:
         row["cause"] = wording.label(row["cause"])

@@ -1,0 +1,223 @@
+"""Everything that the report on a period says, as data."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from relkit.analysis import ledger
+from relkit.analysis.actions import Action, actions
+from relkit.analysis.anomalies import anomalies
+from relkit.analysis.backtest import backtest
+from relkit.analysis.cascades import cascades
+from relkit.analysis.change import Change, change
+from relkit.analysis.checkpoints import checkpoints
+from relkit.analysis.doctor import clock_choices, doctor
+from relkit.analysis.downtime import downtime, fleet_size
+from relkit.analysis.ettr import ettr
+from relkit.analysis.exposure import exposure, fleet_rate, scaled
+from relkit.analysis.hazard import hazard
+from relkit.analysis.jobs import jobs
+from relkit.analysis.lemons import lemons
+from relkit.analysis.measured_plan import measured_plan
+from relkit.analysis.mttf import mttf
+from relkit.analysis.rate import rate
+from relkit.analysis.recovery import recovery
+from relkit.analysis.result import Result, table
+from relkit.analysis.scope import Scope
+from relkit.analysis.stats.intervals import Estimate
+from relkit.analysis.study import DAY, Study, moment
+from relkit.analysis.taxonomy import taxonomy
+
+_MAPPED_NODES = 20
+_COSTLIEST = 100
+_LONG_RUN_HOURS, _LONG_RUNS = 24, 200
+_FAILURES_TO_PLAN, _FAILURES_TO_COMPARE = 3, 20
+_FAULT_DOMAINS = ("hardware", "system")
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The period's key figures. A failure is a fault in the scope's domains, however many jobs it struck;
+    `rate` is per 1,000 node-days. `struck` counts the attempts that failures ended."""
+
+    start: datetime | None
+    end: datetime | None
+    nodes: int
+    failures: int
+    node_days: float
+    rate: Estimate
+    attempts: int
+    gpu_hours: float | None
+    struck: int
+    struck_but_not_node_fail: int
+    gpu_hours_lost: float | None
+    losses_measured: int
+    unplanned: int
+    unexplained: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    """`long_runs` is the least GPUs and hours of the runs in `ettr`, when none has records of its own.
+    `exposure_notes` recur in the notes of several results."""
+
+    scope: Scope
+    has_jobs: bool
+    totals: Totals
+    change: Change | None
+    actions: tuple[Action, ...]
+    taxonomy: Result
+    published: Result | None
+    costliest: pl.DataFrame
+    rate: Result
+    rate_by: str
+    mttf: Result
+    ettr: Result
+    long_runs: tuple[int, int] | None
+    checkpoints: Result
+    recovery: Result
+    cascades: Result
+    lemons: Result
+    backtest: Result
+    fault_map: pl.DataFrame
+    hazard: Result
+    downtime: Result
+    anomalies: Result
+    jobs: Result
+    plan: Result
+    doctor: Result
+    exposure_notes: tuple[str, ...]
+    assumptions: tuple[str, ...]
+
+
+def overview(study: Study) -> Overview:
+    found, totals = exposure(study), _totals(study)
+    days = (found.end - found.start) / DAY if found else 0
+    by = "week" if days <= 190 else "month" if days <= 3 * 366 else "quarter"
+    runs, long_runs = _runs(study)
+    nodes, saves, spread, odd = lemons(study), checkpoints(study), cascades(study), anomalies(study)
+    comparable = totals.failures >= _FAILURES_TO_COMPARE and study.scope.domains == _FAULT_DOMAINS
+    return Overview(
+        scope=study.scope,
+        has_jobs=study.has_jobs,
+        totals=totals,
+        change=change(study),
+        actions=actions(study, lemons=nodes, ettr=runs, checkpoints=saves, cascades=spread, anomalies=odd),
+        taxonomy=taxonomy(study),
+        published=taxonomy(study, "llama3", only_domains=True) if comparable else None,
+        costliest=_costliest(study),
+        rate=rate(study, by),
+        rate_by=by,
+        mttf=mttf(study),
+        ettr=runs,
+        long_runs=long_runs,
+        checkpoints=saves,
+        recovery=recovery(study),
+        cascades=spread,
+        lemons=nodes,
+        backtest=backtest(study),
+        fault_map=_fault_map(study),
+        hazard=hazard(study),
+        downtime=downtime(study),
+        anomalies=odd,
+        jobs=jobs(study),
+        plan=_plan(study, totals),
+        doctor=doctor(study),
+        exposure_notes=found.notes if found else (),
+        assumptions=_assumptions(study),
+    )
+
+
+def _totals(study: Study) -> Totals:
+    found = exposure(study)
+    ledger.need_losses(study)
+    attempts, gpu_hours = study.row("SELECT count(*), sum((t1 - t0) * gpus) / 3600 FROM period_attempts")
+    struck, hidden, lost, measured = study.row(
+        "SELECT count(*), count(*) FILTER (state <> 'NODE_FAIL'), sum(gpu_hours_lost), "
+        "count(*) FILTER (measured) FROM losses WHERE counts(cause)"
+    )
+    unplanned, unexplained = study.row(
+        "SELECT count(*), count(*) FILTER (domain = 'unknown') FROM period_interruptions "
+        "WHERE domain <> 'planned'"
+    )
+    return Totals(
+        start=moment(found.start) if found else None,
+        end=moment(found.end) if found else None,
+        nodes=fleet_size(study),
+        failures=found.failures.height if found else 0,
+        node_days=found.total_node_days if found else 0,
+        rate=Estimate(*scaled(fleet_rate(study), 1000)),
+        attempts=attempts,
+        gpu_hours=gpu_hours or None,
+        struck=struck,
+        struck_but_not_node_fail=hidden,
+        gpu_hours_lost=lost if gpu_hours else None,
+        losses_measured=measured,
+        unplanned=unplanned,
+        unexplained=unexplained,
+    )
+
+
+def _runs(study: Study) -> tuple[Result, tuple[int, int] | None]:
+    """Runs with records; failing those, the largest long ones, on the scope's assumptions."""
+    recorded = ettr(study)
+    if not recorded.missing or not study.has_jobs:
+        return recorded, None
+    long = (
+        "(SELECT coalesce(gpus, 0) AS gpus, (t1 - t0) / 3600 AS hours FROM period_attempts "
+        f"WHERE t1 - t0 >= {_LONG_RUN_HOURS * 3600})"
+    )
+    gpus = study.value(f"SELECT min(gpus) FROM (FROM {long} ORDER BY gpus DESC LIMIT {_LONG_RUNS})")
+    if gpus is None:
+        return recorded, None
+    # Many runs may share that size; then only the longest of them.
+    cut = study.value(
+        f"SELECT max(hours) FROM (FROM {long} WHERE gpus >= {gpus} ORDER BY hours DESC OFFSET {5 * _LONG_RUNS})"
+    )
+    hours = math.floor(cut or _LONG_RUN_HOURS)
+    assumed = ettr(study, gpus, hours)
+    return (recorded, None) if assumed.missing else (assumed, (gpus, hours))
+
+
+def _costliest(study: Study) -> pl.DataFrame:
+    return study.frame(
+        "SELECT job_id, attempt, end_time AS time, cause, node, confidence, gpus, gpu_hours_lost FROM losses "
+        "WHERE counts(cause) AND gpu_hours_lost > 0 ORDER BY gpu_hours_lost DESC, time, job_id, attempt "
+        f"LIMIT {_COSTLIEST}"
+    ).with_columns(study.cost("gpu_hours_lost"))
+
+
+def _fault_map(study: Study) -> pl.DataFrame:
+    """Faults by node and week, for the nodes with most."""
+    study.need("busy")
+    return study.frame(
+        f"""WITH faults AS (FROM node_failures WHERE counts(cause) AND node IS NOT NULL),
+        worst AS (SELECT node, count(*) AS total FROM faults GROUP BY node ORDER BY total DESC, node
+                  LIMIT {_MAPPED_NODES})
+        SELECT node, date_trunc('week', moment(time))::TIMESTAMP AS week, count(*) AS faults
+        FROM faults JOIN worst USING (node) GROUP BY node, week, total ORDER BY total DESC, node, week"""
+    )
+
+
+def _plan(study: Study, totals: Totals) -> Result:
+    if totals.failures < _FAILURES_TO_PLAN or not totals.node_days:
+        missing = "Too few failures to plan from. Ingest a longer period, or give `relkit plan` a --rate."
+        return Result(table("gpus:int"), missing=missing)
+    return measured_plan(study, (), {})
+
+
+def _assumptions(study: Study) -> tuple[str, ...]:
+    said = [f"A failure is a fault in these domains: {', '.join(study.scope.domains)}. Intervals are 95%."]
+    if study.has_jobs:
+        said.append(
+            "An interruption loses the work since the last durable save, and any hang. Where saves are not "
+            f"logged, that assumes {ledger.assumption(study)} (--interval, --restart)."
+        )
+    size, known = study.gpus_per_node
+    if not known:
+        said.append(f"A node is taken to have {size:g} GPUs (--gpus-per-node).")
+    if study.scope.price is not None:
+        said.append(f"A GPU-hour costs {study.scope.price:g}.")
+    return (*said, *clock_choices(study))

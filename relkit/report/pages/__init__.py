@@ -1,0 +1,1 @@
+"""Documents composed from the results of analyses."""

@@ -1,0 +1,221 @@
+"""The opening of the report on a period: key figures, findings, the change, and what to do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from relkit.analysis.actions import Action
+from relkit.analysis.change import Change, Side
+from relkit.analysis.overview import Overview
+from relkit.analysis.stats.intervals import Estimate
+from relkit.report import wording as w
+from relkit.report.columns import Column
+from relkit.report.document import Block, Bullets, Figure, Figures, Note, Paragraph, Section, Table
+from relkit.report.pages.overview_style import Style, interval
+
+_UNEXPLAINED_SHARE = 0.1
+_FAILURES_TO_QUOTE = 3
+
+
+def summary(overview: Overview, style: Style) -> Section:
+    critical = overview.doctor.table.filter(severity="critical")
+    warnings = [Note(f"{gap} {effect}", "warning") for gap, effect in critical["gap", "effect"].iter_rows()]
+    if not overview.totals.node_days:
+        missing = overview.rate.missing or "No node-time is on record."
+        return Section("Summary", warnings and [*warnings, Paragraph(missing)], missing)
+    findings = (
+        _failures(overview),
+        _causes(overview),
+        _unexplained(overview),
+        _nodes(overview, style),
+        _runs(overview),
+        _repairs(overview),
+    )
+    return Section(
+        "Summary", [*warnings, Figures(list(_figures(overview))), Bullets(list(filter(None, findings)))]
+    )
+
+
+def _largest(overview: Overview) -> dict[str, Any] | None:
+    """The largest job size with enough failures to quote its MTTF."""
+    sizes = overview.mttf.table.filter(pl.col("failures") >= _FAILURES_TO_QUOTE, pl.col("gpus_max") > 0)
+    return sizes.row(-1, named=True) if sizes.height else None
+
+
+def _ettr(overview: Overview) -> float | None:
+    parts = overview.ettr.details["cluster"].filter(part="productive")
+    return parts["share"][0] if parts.height else None
+
+
+def _figures(overview: Overview) -> Iterator[Figure]:
+    totals, price = overview.totals, overview.scope.price
+    yield Figure("Failures", w.count(totals.failures), f"in {w.number(totals.node_days)} node-days")
+    yield Figure("Per 1,000 node-days", w.number(totals.rate.value), interval(totals.rate))
+    if totals.gpu_hours_lost and totals.gpu_hours:
+        share = f"{w.percent(totals.gpu_hours_lost / totals.gpu_hours)} of those used"
+        cost = "" if price is None else f", costing {w.money(totals.gpu_hours_lost * price)}"
+        yield Figure("GPU-hours lost to them", w.number(totals.gpu_hours_lost), share + cost)
+    if (ettr := _ettr(overview)) is not None:
+        runs = overview.ettr.table
+        measured = (runs["basis"] == "measured").all()
+        basis = "assumed" if overview.long_runs else "measured" if measured else "partly assumed"
+        yield Figure("ETTR", w.percent(ettr), f"{w.plural(runs.height, 'run')}, {basis}")
+    for fleet in overview.downtime.details["summary"].drop_nulls("availability").iter_rows(named=True):
+        yield Figure("Availability", w.percent(fleet["availability"], 2), "outside maintenance")
+
+
+def _failures(overview: Overview) -> str:
+    totals, domains = overview.totals, w.series(overview.scope.domains, "or")
+    if not totals.failures:
+        return f"No {domains} failure was found in {w.number(totals.node_days)} node-days."
+    failures = w.plural(totals.failures, f"{domains} failure")
+    if not totals.struck:
+        return f"The data shows {failures} on a fleet of {w.plural(totals.nodes, 'node')}."
+    sentence = f"{failures} ended {w.plural(totals.struck, 'job attempt')}"
+    if totals.gpu_hours_lost:
+        about = "" if totals.losses_measured == totals.struck else "an estimated "
+        sentence += f" and cost {about}{w.number(totals.gpu_hours_lost)} GPU-hours"
+    if totals.struck_but_not_node_fail:
+        sentence += f". The scheduler did not mark {totals.struck_but_not_node_fail:,} of those NODE_FAIL"
+    return f"{sentence}."
+
+
+def _causes(overview: Overview) -> str:
+    causes = overview.taxonomy.table.filter(pl.col("domain").is_in(overview.scope.domains))
+    if causes.height < 2:
+        return ""
+    if overview.totals.gpu_hours_lost:
+        measure, which, unit = "gpu_hours_lost", "costliest", "GPU-hours"
+    else:
+        unit = measure = "interruptions" if overview.has_jobs else "incidents"
+        which = "commonest"
+    top = causes.filter(pl.col(measure) > 0).sort(measure, descending=True, maintain_order=True).head(3)
+    named = [
+        f"{w.label(cause)} ({w.number(amount)}{'' if place else f' {unit}'})"
+        for place, (cause, amount) in enumerate(top["cause", measure].iter_rows())
+    ]
+    return f"The {which} {'causes were' if len(named) > 1 else 'cause was'} {w.series(named)}."
+
+
+def _unexplained(overview: Overview) -> str:
+    totals = overview.totals
+    if totals.unexplained <= _UNEXPLAINED_SHARE * totals.unplanned or "unknown" in overview.scope.domains:
+        return ""
+    return (
+        f"No cause is known for {totals.unexplained:,} of {w.plural(totals.unplanned, 'unplanned interruption')}, "
+        "so the true failure rate may be higher."
+    )
+
+
+def _nodes(overview: Overview, style: Style) -> str:
+    if overview.lemons.missing:
+        return ""
+    lemons, suspects = (overview.lemons.table.filter(verdict=each)["node"] for each in ("lemon", "suspect"))
+    sentences = []
+    if len(lemons):
+        subject = "One node fails" if len(lemons) == 1 else f"{len(lemons):,} nodes fail"
+        sentences.append(f"{subject} over twice as often as the rest: {style.nodes(lemons)}.")
+    if len(suspects):
+        sentences.append(f"Worth watching, on weaker evidence: {style.nodes(suspects)}.")
+    return " ".join(sentences) or "No node stands out."
+
+
+def _runs(overview: Overview) -> str:
+    sentences = []
+    if size := _largest(overview):
+        low, high = size["gpus_min"], size["gpus_max"]
+        gpus = w.plural(high, "GPU") if low == high else f"{low:,} to {high:,} GPUs"
+        limits = interval(Estimate(size["mttf_hours"], size["mttf_low_hours"], size["mttf_high_hours"]))
+        sentences.append(
+            f"Jobs of {gpus} ran {w.number(size['mttf_hours'])} hours between failures ({limits})."
+        )
+    if (ettr := _ettr(overview)) is not None:
+        runs = "On assumed checkpoints, long runs" if overview.long_runs else "Runs with training logs"
+        sentences.append(f"{runs} spent {w.percent(ettr)} of their GPU time on work that was kept.")
+    return " ".join(sentences)
+
+
+def _repairs(overview: Overview) -> str:
+    for fleet in overview.downtime.details["summary"].drop_nulls("median_repair_hours").iter_rows(named=True):
+        return (
+            f"Nodes were down for {w.number(fleet['down_node_days'])} node-days, at most "
+            f"{fleet['most_nodes_down']:,} at once. The median repair took "
+            f"{w.hours(fleet['median_repair_hours'])}."
+        )
+    return ""
+
+
+def change(overview: Overview) -> Section:
+    found = overview.change
+    if not found:
+        return Section("Change", empty="There is too little to compare. Ingest a longer period.")
+    frame = pl.DataFrame([_side(found.before), _side(found.after)], infer_schema_length=None)
+    columns = [
+        Column("start_time", "From", "date"),
+        Column("end_time", "To", "date"),
+        Column("node_days", priority=3),
+        Column("failures", priority=1),
+        Column("per_1000_node_days", "Per 1,000 node-days"),
+        *([Column("interruptions", "Attempts ended")] if overview.has_jobs else []),
+        *([Column("gpu_hours_lost", "GPU-h lost")] if overview.totals.gpu_hours else []),
+    ]
+    return Section("Change", [Paragraph(_verdict(found)), Table(frame, columns)])
+
+
+def _side(side: Side) -> dict[str, object]:
+    return {
+        "start_time": side.start,
+        "end_time": side.end,
+        "node_days": side.node_days,
+        "failures": side.failures,
+        "per_1000_node_days": side.rate.value,
+        "per_1000_node_days_low": side.rate.low,
+        "per_1000_node_days_high": side.rate.high,
+        "interruptions": side.interruptions,
+        "gpu_hours_lost": side.gpu_hours_lost,
+    }
+
+
+def _verdict(found: Change) -> str:
+    periods = "from the first half of the period to the second" if found.halves else "since the period before"
+    moved = {"higher": "rose", "lower": "fell"}.get(found.verdict, "shows no detectable change")
+    limits = interval(found.ratio)
+    ratio = f" (×{w.number(found.ratio.value)}, {limits})" if found.ratio.value and limits else ""
+    return f"The failure rate {moved} {periods}{ratio}."
+
+
+def actions(overview: Overview, style: Style) -> Section:
+    title, price = "What to do", overview.scope.price
+    if not overview.actions:
+        return Section(title, empty="Nothing in this data is evidence enough for an action.")
+    frame = pl.DataFrame(
+        [_action(action, style, price) for action in overview.actions],
+        schema_overrides={"gpu_hours_saved": pl.Float64, "cost": pl.Float64},
+    ).with_row_index("rank", 1)
+    columns = [Column("rank", "#"), Column("action", priority=1)]
+    if frame["gpu_hours_saved"].count():
+        columns.append(Column("gpu_hours_saved", "GPU-hours saved", priority=1))
+        columns += [] if price is None else [Column("cost", "Worth", priority=1)]
+    reasons = [f"{why} See `{command}`." for why, command in frame["evidence", "command"].iter_rows()]
+    blocks: list[Block] = [Table(frame, [*columns, "basis"]), Bullets(reasons, numbered=True)]
+    if frame["gpu_hours_saved"].count():
+        blocks.append(
+            Note(
+                "Savings are for this period, each action taken alone, so they do not add up. Measured: the "
+                "time is in the logs. Expected: from a model. Back-tested: counted only in the weeks after "
+                "the nodes were picked."
+            )
+        )
+    return Section(title, blocks)
+
+
+def _action(action: Action, style: Style, price: float | None) -> dict[str, object]:
+    return {
+        "action": action.advice + (f": {style.nodes(action.nodes)}" if action.nodes else ""),
+        "gpu_hours_saved": action.gpu_hours,
+        "cost": None if price is None or action.gpu_hours is None else action.gpu_hours * price,
+        "basis": action.basis,
+        "evidence": action.evidence,
+        "command": style.command(*action.command),
+    }
