@@ -15,7 +15,10 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
     # Each module adds its commands as it loads; this is their order in the help.
-    from relkit.cli import data, diagnosis, figures, planning, reporting, trying  # noqa: F401
+    from relkit.cli import data, explaining  # noqa: F401
+
+    # isort: split
+    from relkit.cli import diagnosis, figures, planning, reporting, trying  # noqa: F401
     from relkit.cli.app import app
     from relkit.cli.terminal import say
 

@@ -1,0 +1,98 @@
+"""Events as lines to quote, with repeats collapsed. Only the text of the lines chosen is ever read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from os.path import commonprefix
+from typing import Any
+
+from relkit.analysis.study import Study
+from relkit.readers.signatures import Rule, load_rules
+
+# Lines are repeats when they differ in nothing but their time and their free text.
+SAME_FAULT = "node, kind, rule, code, device, cause, fatal"
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """The first of `repeats` lines that say the same."""
+
+    raw: str
+    message: str  # without the stamp and the host
+    source: str
+    line: int | None
+    time: datetime | None = None
+    last_time: datetime | None = None
+    repeats: int = 1
+    event_id: int | None = None
+    node: str | None = None
+    kind: str = "record"
+    rule: str = ""
+    code: str | None = None
+    device: str | None = None
+    cause: str | None = None
+    fatal: bool = False
+    weak: bool = False
+    detail: str | None = None
+
+    @property
+    def meaning(self) -> str:
+        """What the built-in rule that matched says the line is about."""
+        rule = _rules().get(self.rule)
+        return rule.about if rule else ""
+
+    @property
+    def action(self) -> str:
+        rule = _rules().get(self.rule)
+        return rule.action if rule else ""
+
+
+@cache
+def _rules() -> dict[str, Rule]:
+    return load_rules().by_id
+
+
+def among(ids: Iterable[int | None]) -> str:
+    """Whole numbers as an SQL list. Written out, they let DuckDB skip most of a table unread."""
+    return f"({', '.join(str(int(each)) for each in ids if each is not None) or 'NULL'})"
+
+
+def log_lines(
+    study: Study, wanted: str, alike: str = "event_id", limit: int | None = None, **parameters: Any
+) -> list[LogLine]:
+    """The events that meet the SQL condition `wanted`, one line for each value of `alike`, in order of time.
+
+    Past `limit`, fatal lines are kept before others and later before earlier.
+    """
+    rows = study.frame(
+        f"""WITH firsts AS (
+            SELECT unnest(arg_min(e, (coalesce(epoch_us(time), 0)::HUGEINT << 64) + coalesce(line, 0))),
+                   max(time) AS last_time, count(*) AS repeats
+            FROM fact_events e WHERE {wanted} GROUP BY {alike})
+        SELECT * EXCLUDE (source_id, job_id, cluster) FROM (
+            FROM firsts ORDER BY fatal DESC, time DESC, event_id LIMIT {limit or "ALL"})
+        JOIN (SELECT source_id, path AS source FROM fact_sources) USING (source_id)
+        ORDER BY time, source, line, event_id""",
+        **parameters,
+    ).to_dicts()
+    stored = among(row["event_id"] for row in rows if row["event_id"] > 0)
+    texts = {
+        event: (raw, message)
+        for event, raw, message in study.connection.execute(
+            f"SELECT record_id, raw, substr(raw, message_at + 1) FROM record_events WHERE record_id IN {stored}"
+        ).fetchall()
+    }
+    lines = []
+    for row in rows:
+        raw, message = texts.get(row["event_id"], (row["raw"], None))
+        flags = {"fatal": bool(row["fatal"]), "weak": bool(row["weak"])}
+        lines.append(LogLine(**row | flags | {"raw": raw or "", "message": message or raw or ""}))
+    return lines
+
+
+def log_folder(study: Study) -> str:
+    """The folder that holds every source, with its closing slash."""
+    first, last = study.row("SELECT min(path), max(path) FROM fact_sources")
+    shared = commonprefix([first or "", last or ""])
+    return shared[: shared.rfind("/") + 1]
