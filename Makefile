@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench validate fuzz test-slurm test-oldest clean
+.PHONY: demo test lint reference bench validate fuzz test-slurm test-oldest clean
 
 demo: .venv/relkit.installed
 	rm -f build/demo.duckdb
@@ -19,6 +19,9 @@ lint: .venv/lint.installed .venv/test.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: .venv/relkit.installed
+	$(BIN)/python -m tests.reference
 
 bench: .venv/bench.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks $(ARGS)

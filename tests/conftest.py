@@ -50,6 +50,14 @@ def ingested(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def sample_database(tmp_path_factory):
+    """sample_logs/, ingested once. Tests must not write to it."""
+    path = tmp_path_factory.mktemp("sample") / "sample.duckdb"
+    ingest([ROOT / "sample_logs"], path, ReadOptions(), SMALL)
+    return path
+
+
+@pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"
     if not folder.is_dir():

@@ -2,8 +2,24 @@
 
 import os
 import sys
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from relkit.model.errors import RelkitError, UsageError
+
+if TYPE_CHECKING:
+    import typer
+
+# Each module adds its commands as it loads; this is their order in the help.
+_COMMAND_MODULES = ("data", "explaining", "reporting", "diagnosis", "figures", "planning", "trying")
+
+
+def application() -> "typer.Typer":
+    from relkit.cli.app import app
+
+    for name in _COMMAND_MODULES:
+        import_module(f"relkit.cli.{name}")
+    return app
 
 
 def main() -> None:
@@ -14,16 +30,10 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):  # data is UTF-8 whatever the locale; a terminal keeps its own
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
-    # Each module adds its commands as it loads; this is their order in the help.
-    from relkit.cli import data, explaining  # noqa: F401
-
-    # isort: split
-    from relkit.cli import diagnosis, figures, planning, reporting, trying  # noqa: F401
-    from relkit.cli.app import app
     from relkit.cli.terminal import say
 
     try:
-        app(prog_name="relkit")
+        application()(prog_name="relkit")
     except RelkitError as error:
         say(str(error), "error")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -70,7 +70,7 @@ def command(group: str, example: str) -> Callable[[Command], Command]:
         app.command(
             function.__name__,
             help=summary,
-            short_help=f"{summary.splitlines()[0]}\n\n[dim]{example}[/dim]",
+            short_help=f"{summary.splitlines()[0]}\n[dim]{example}[/dim]",
             epilog=f"Example: {example}",
             rich_help_panel=group,
         )(run)
