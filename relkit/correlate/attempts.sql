@@ -35,7 +35,7 @@ SELECT row_id, source_id, line, rank, origin, coalesce(cluster, given_cluster) A
        CASE WHEN state <> 'RUNNING' OR state IS NULL THEN CASE WHEN passes > 0 THEN end_2 ELSE end_1 END END AS end_time,
        start IS NOT NULL OR (hosts IS NOT NULL AND state NOT IN ('CANCELLED', 'DEADLINE')) AS ran, nodes,
        coalesce(gpus, CASE WHEN no_gpus_listed AND tracks_gpus THEN 0 END) AS gpus, gpus_per_node, hosts, failed_node, detail,
-       CASE WHEN "end" IS NULL OR state = 'RUNNING' THEN greatest(horizon, start_1 + to_seconds(least(elapsed, 100000000))) END AS seen_until
+       CASE WHEN "end" IS NULL OR state = 'RUNNING' THEN greatest(horizon, start_1 + to_seconds(least(coalesce(elapsed, 0), 100000000))) END AS seen_until
 FROM chosen;
 
 CREATE OR REPLACE TABLE fact_set_aside AS
@@ -48,9 +48,39 @@ SELECT -row_number() OVER () AS row_id, r.* EXCLUDE (raw_id, bare_requeue), s.ra
 FROM (SELECT *, 4 AS origin FROM controller_runs UNION ALL BY NAME SELECT *, 0 AS origin FROM pod_groups) r
 JOIN job_sources s USING (source_id);
 
+-- PBS writes a file a day, so a delete request and the run that it meets may be in different files.
+CREATE OR REPLACE TEMP TABLE pbs_rows AS
+SELECT row_id, job_id, cluster, state, signal, submit_time, start_time, end_time,
+       origin = 0 AND state = 'CANCELLED' AND start_time IS NULL AND submit_time IS NULL AS bare_delete
+FROM (FROM accounted UNION ALL BY NAME FROM assembled) WHERE source_id IN (SELECT source_id FROM clocks WHERE format = 'pbs');
+
+-- A run that was killed after a request to delete it, or its array, was cancelled.
+CREATE OR REPLACE TEMP TABLE pbs_deleted AS
+WITH requests AS (
+    SELECT job_id, regexp_extract(job_id, '^\d+') AS leader, cluster, utc(stamp, zone_number) AS time
+    FROM record_job_marks JOIN clocks USING (source_id) WHERE format = 'pbs' AND mark = 'cancel'
+)
+SELECT DISTINCT row_id FROM pbs_rows r JOIN requests d ON d.leader = regexp_extract(r.job_id, '^\d+')
+WHERE d.job_id IN (r.job_id, d.leader || '[]') AND coalesce(d.cluster = r.cluster, true)
+  AND state IN ('FAILED', 'TIMEOUT') AND (signal > 0 OR start_time IS NULL)
+  AND d.time BETWEEN coalesce(start_time, submit_time) AND end_time;
+
+-- A delete is a job that ended in the queue only if the job was not running or finished at the time.
+CREATE OR REPLACE TEMP TABLE pbs_idle_deletes AS
+SELECT d.row_id FROM pbs_rows d JOIN pbs_rows r USING (job_id)
+WHERE d.bare_delete AND r.row_id <> d.row_id AND coalesce(d.cluster = r.cluster, true)
+  AND coalesce(r.start_time, r.submit_time, r.end_time) BETWEEN d.end_time - INTERVAL 60 DAY AND d.end_time
+  AND NOT (r.bare_delete AND r.end_time = d.end_time)
+GROUP BY d.row_id
+HAVING first(coalesce(r.end_time > d.end_time OR r.state NOT IN ('REQUEUED', 'NODE_FAIL'), true)
+             ORDER BY coalesce(r.start_time, r.end_time) DESC, r.end_time NULLS LAST);
+
 CREATE OR REPLACE TEMP VIEW job_rows AS
-SELECT r.* EXCLUDE (hosts) REPLACE (coalesce(raw_ids.job_id, r.job_id) AS job_id), list_id
+SELECT r.* EXCLUDE (hosts)
+           REPLACE (coalesce(raw_ids.job_id, r.job_id) AS job_id,
+                    CASE WHEN row_id IN (FROM pbs_deleted) THEN 'CANCELLED' ELSE state END AS state), list_id
 FROM (FROM accounted WHERE NOT coalesce(end_time < start_time, false) UNION ALL BY NAME FROM assembled) r
+ANTI JOIN pbs_idle_deletes USING (row_id)
 LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id
 LEFT JOIN host_list_texts USING (hosts);
 
