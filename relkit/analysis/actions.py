@@ -62,13 +62,15 @@ def _pull_lemons(study: Study, lemons: pl.DataFrame) -> Action | None:
         f"{counted(lemons['episodes'].sum(), 'fault episode')} where "
         f"{figure(lemons['expected_episodes'].sum())} were due."
     )
+    worst = f"{lemons.height:,} nodes" if lemons.height > 1 else "node"
     for test in backtest(study, [lemons.height]).table.iter_rows(named=True):
         if test["verdict"] != "fewer failures":
             evidence += " A back-test shows no detectable benefit from pulling that many."
             continue
         evidence += (
-            f" Pulling the worst {lemons.height:,} on their record so far would have avoided "
-            f"{figure(test['failures_avoided'])} later failures, for {test['capacity_share']:.1%} of capacity."
+            f" Pulling the worst {worst} of the weeks before would have avoided "
+            f"{figure(test['failures_avoided'])} later failures, for {test['capacity_share']:.1%} of "
+            "capacity."
         )
         saved = test["gpu_hours_saved"]
         command = ("lemons", "--backtest", "--top", str(lemons.height))
@@ -90,8 +92,8 @@ def _shorten_hangs(study: Study) -> Action | None:
         return None
     return Action(
         f"End a job within {_WATCHDOG_MINUTES} minutes of a fatal fault",
-        f"{counted(hangs, 'attempt')} held on for over {_HANG_MINUTES} minutes after one, the longest for "
-        f"{figure(longest)} h. A watchdog or a shorter collective timeout would free the GPUs.",
+        f"{counted(hangs, 'attempt')} held on for over {_HANG_MINUTES} minutes after a fault, the "
+        f"longest for {figure(longest)} h. A watchdog or a shorter collective timeout would free the GPUs.",
         saved,
         "measured",
         ("recovery", "--table", "failures"),

@@ -29,18 +29,19 @@ from relkit.analysis.scope import Scope
 from relkit.analysis.stats.intervals import Estimate
 from relkit.analysis.study import DAY, Study, moment
 from relkit.analysis.taxonomy import taxonomy
+from relkit.model.taxonomy import FAULT_DOMAINS
 
 _MAPPED_NODES = 20
-_COSTLIEST = 100
+_COSTLIEST = 5
 _LONG_RUN_HOURS, _LONG_RUNS = 24, 200
 _FAILURES_TO_PLAN, _FAILURES_TO_COMPARE = 3, 20
-_FAULT_DOMAINS = ("hardware", "system")
 
 
 @dataclass(frozen=True)
 class Totals:
     """The period's key figures. A failure is a fault in the scope's domains, however many jobs it struck;
-    `rate` is per 1,000 node-days. `struck` counts the attempts that failures ended."""
+    `rate` is per 1,000 node-days. `struck` counts the attempts that failures ended. `unplanned`
+    and `unexplained` count interruptions or, with no jobs, incidents."""
 
     start: datetime | None
     end: datetime | None
@@ -48,7 +49,7 @@ class Totals:
     failures: int
     node_days: float
     rate: Estimate
-    attempts: int
+    jobs: int
     gpu_hours: float | None
     struck: int
     struck_but_not_node_fail: int
@@ -69,7 +70,7 @@ class Overview:
     change: Change | None
     actions: tuple[Action, ...]
     taxonomy: Result
-    published: Result | None
+    published: pl.DataFrame
     costliest: pl.DataFrame
     rate: Result
     rate_by: str
@@ -93,12 +94,12 @@ class Overview:
 
 
 def overview(study: Study) -> Overview:
-    found, totals = exposure(study), _totals(study)
+    workload = jobs(study)
+    found, totals = exposure(study), _totals(study, workload.table)
     days = (found.end - found.start) / DAY if found else 0
     by = "week" if days <= 190 else "month" if days <= 3 * 366 else "quarter"
     runs, long_runs = _runs(study)
     nodes, saves, spread, odd = lemons(study), checkpoints(study), cascades(study), anomalies(study)
-    comparable = totals.failures >= _FAILURES_TO_COMPARE and study.scope.domains == _FAULT_DOMAINS
     return Overview(
         scope=study.scope,
         has_jobs=study.has_jobs,
@@ -106,7 +107,7 @@ def overview(study: Study) -> Overview:
         change=change(study),
         actions=actions(study, lemons=nodes, ettr=runs, checkpoints=saves, cascades=spread, anomalies=odd),
         taxonomy=taxonomy(study),
-        published=taxonomy(study, "llama3", only_domains=True) if comparable else None,
+        published=_published(study, totals),
         costliest=_costliest(study),
         rate=rate(study, by),
         rate_by=by,
@@ -122,7 +123,7 @@ def overview(study: Study) -> Overview:
         hazard=hazard(study),
         downtime=downtime(study),
         anomalies=odd,
-        jobs=jobs(study),
+        jobs=workload,
         plan=_plan(study, totals),
         doctor=doctor(study),
         exposure_notes=found.notes if found else (),
@@ -130,17 +131,18 @@ def overview(study: Study) -> Overview:
     )
 
 
-def _totals(study: Study) -> Totals:
+def _totals(study: Study, workload: pl.DataFrame) -> Totals:
     found = exposure(study)
     ledger.need_losses(study)
-    attempts, gpu_hours = study.row("SELECT count(*), sum((t1 - t0) * gpus) / 3600 FROM period_attempts")
+    gpu_hours = study.value("SELECT sum((t1 - t0) * gpus) / 3600 FROM period_attempts")
     struck, hidden, lost, measured = study.row(
         "SELECT count(*), count(*) FILTER (state <> 'NODE_FAIL'), sum(gpu_hours_lost), "
         "count(*) FILTER (measured) FROM losses WHERE counts(cause)"
     )
     unplanned, unexplained = study.row(
-        "SELECT count(*), count(*) FILTER (domain = 'unknown') FROM period_interruptions "
-        "WHERE domain <> 'planned'"
+        "SELECT count(*), count(*) FILTER (domain_of(cause) = 'unknown') FROM "
+        f"{'period_interruptions' if study.has_jobs else 'period_incidents'} "
+        "WHERE domain_of(cause) <> 'planned'"
     )
     return Totals(
         start=moment(found.start) if found else None,
@@ -149,7 +151,7 @@ def _totals(study: Study) -> Totals:
         failures=found.failures.height if found else 0,
         node_days=found.total_node_days if found else 0,
         rate=Estimate(*scaled(fleet_rate(study), 1000)),
-        attempts=attempts,
+        jobs=int(workload.filter(by="state")["jobs"].sum()),
         gpu_hours=gpu_hours or None,
         struck=struck,
         struck_but_not_node_fail=hidden,
@@ -174,11 +176,25 @@ def _runs(study: Study) -> tuple[Result, tuple[int, int] | None]:
         return recorded, None
     # Many runs may share that size; then only the longest of them.
     cut = study.value(
-        f"SELECT max(hours) FROM (FROM {long} WHERE gpus >= {gpus} ORDER BY hours DESC OFFSET {5 * _LONG_RUNS})"
+        f"SELECT max(hours) FROM (FROM {long} WHERE gpus >= {gpus} ORDER BY hours DESC "
+        f"OFFSET {5 * _LONG_RUNS})"
     )
     hours = math.floor(cut or _LONG_RUN_HOURS)
     assumed = ettr(study, gpus, hours)
     return (recorded, None) if assumed.missing else (assumed, (gpus, hours))
+
+
+def _published(study: Study, totals: Totals) -> pl.DataFrame:
+    """Our faults beside Llama 3's, each as shares of its own hardware and system causes."""
+    if totals.failures < _FAILURES_TO_COMPARE or study.scope.domains != FAULT_DOMAINS:
+        return table("cause:text share published_share")
+    against = taxonomy(study, "llama3", only_domains=True).table
+    theirs = pl.col("published_interruptions")
+    return (
+        against.filter(pl.col("domain").is_in(FAULT_DOMAINS), pl.col("share").is_not_null())
+        .with_columns(published_share=theirs / theirs.sum())
+        .sort(pl.max_horizontal("share", "published_share"), descending=True, maintain_order=True)
+    )
 
 
 def _costliest(study: Study) -> pl.DataFrame:

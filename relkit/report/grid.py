@@ -16,6 +16,7 @@ from relkit.report.wording import MISSING
 GAP = 2
 # Text wraps between words down to this width, and inside a word only beyond the second.
 _NARROW_TEXT, _LONG_WORD = 18, 26
+_LONG_NAME = 36  # a UUID, as some sites name their nodes, stays whole
 _LIST_ITEMS = 6
 _MOST_BARS = 30
 
@@ -107,17 +108,26 @@ def fit(columns: list[Cells], room: float, measure: Callable[[str], float]) -> d
             narrowest = max(value, interval)
         else:
             word = max((measure(word) for text in distinct for word in text.split()), default=1)
-            narrowest = min(value, max(_NARROW_TEXT, min(word, _LONG_WORD)))
+            narrowest = min(value, max(_NARROW_TEXT, word if word <= _LONG_NAME else _LONG_WORD))
         least[column.name] = max(min(heading, _LONG_WORD), narrowest)
         most[column.name] = max(least[column.name], value + (interval and interval + 1))
 
     def spare(shown: list[Cells]) -> float:
         return room - sum(least[column.name] + GAP for column in shown) + GAP
 
+    def beside(shown: list[Cells]) -> float:
+        return sum(most[column.name] - least[column.name] for column in shown if column.numeric)
+
     shown = list(columns)
     for column in sorted(columns, key=lambda column: column.priority)[::-1]:
         if spare(shown) < 0 and column.priority > 1:
             shown = [other for other in shown if other is not column]
+    # Details also give way if that puts every interval beside its value, which halves the table's height.
+    roomy = list(shown)
+    for column in sorted(shown, key=lambda column: column.priority)[::-1]:
+        if spare(roomy) < beside(roomy) and column.priority > 2:
+            roomy = [other for other in roomy if other is not column]
+    shown = roomy if spare(roomy) >= beside(roomy) else shown
     widths = {column.name: least[column.name] for column in shown}
     free = max(0, spare(shown))
     # The smallest wants are met first, since each saves a line on every row.

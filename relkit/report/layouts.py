@@ -41,7 +41,7 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         *(
             C("gpus_max", "GPUs up to"),
             C("attempts", priority=3),
-            "hours",
+            C("hours", priority=3),
             C("failures", priority=1),
             C("mttf_hours", "MTTF (h)"),
         ),
@@ -166,9 +166,9 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         C("stage", "Time to"),
         "restart",
         "failures",
-        C("median_minutes", priority=1),
-        "mean_minutes",
-        C("p90_minutes", "90th pct."),
+        C("median_minutes", format="number", priority=1),
+        C("mean_minutes", format="number"),
+        C("p90_minutes", "90th percentile (min)", "number"),
     ),
     "recovery.chains": (
         "restart",
@@ -210,11 +210,11 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
     "plan": (
         *("gpus", C("mttf_hours", "MTTF (h)"), C("daily_failure_probability", "Fails in a day")),
         *(
-            C("young_interval_minutes", "Young", priority=3),
-            C("best_interval_minutes", "Best interval", priority=1),
+            C("young_interval_minutes", "Young (min)", "number", priority=3),
+            C("best_interval_minutes", "Best interval (min)", "number", priority=1),
         ),
         *(
-            C("interval_minutes", "Interval used", priority=4),
+            C("interval_minutes", "Interval used (min)", "number", priority=4),
             C("expected_ettr", "Expected ETTR", priority=1),
             C("spares", priority=1),
         ),

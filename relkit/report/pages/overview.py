@@ -47,7 +47,7 @@ def _subtitle(overview: Overview) -> str:
         parts.append(" to ".join(ends) + " UTC")
     if overview.scope.partition:
         parts.append(f"partition {overview.scope.partition}")
-    counts = ((totals.nodes, "node"), (totals.attempts, "attempt"), (totals.gpu_hours, "GPU-hour"))
+    counts = ((totals.nodes, "node"), (totals.jobs, "job"), (totals.gpu_hours, "GPU-hour"))
     return " · ".join([*parts, *(w.plural(amount, noun) for amount, noun in counts if amount)])
 
 

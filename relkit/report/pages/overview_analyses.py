@@ -11,6 +11,7 @@ from relkit.report.document import Block, Chart, Note, Paragraph, Section
 from relkit.report.pages.overview_style import Style
 
 _CHARTED_CAUSES = _CHARTED_NODES = 12
+_COMPARED_CAUSES = 7
 _MOST_SPANS = 4000
 _WHOLE = 40
 _CLOCKS = {
@@ -18,7 +19,7 @@ _CLOCKS = {
     "attempt_age": "age of the attempt",
     "hardware_age": "age of the hardware",
 }
-# A period or band with less exposure than this share of the largest has an interval that dwarfs the rest.
+# A period with less exposure than this share of the usual has an interval that dwarfs the rest.
 _SLIVER = 0.1
 
 
@@ -31,7 +32,7 @@ def sections(overview: Overview, style: Style) -> list[Section]:
 
 
 def _causes(overview: Overview, style: Style) -> Section:
-    causes, published = overview.taxonomy.table, overview.published
+    causes = overview.taxonomy.table
     top = causes.head(_CHARTED_CAUSES)
     cut = f"The first {top.height} of {causes.height} causes." if causes.height > top.height else ""
     if not overview.has_jobs:
@@ -41,17 +42,19 @@ def _causes(overview: Overview, style: Style) -> Section:
         chart = charts.causes(sized, caption=cut)
     blocks: list[Block] = [chart, style.table("taxonomy", causes, head=8 if style.brief else None)]
     if not style.brief:
-        costliest = style.table("costliest", overview.costliest.head(5), title="The costliest failures")
-        blocks.append(costliest)
-        if published and not published.missing:
-            shares = published.table.sort(
-                pl.max_horizontal("share", "published_share"), descending=True, maintain_order=True
-            ).head(8)
-            labels = pl.Series("label", map(w.label, shares["cause"]))
-            caption = f"{published.notes[0]} Only hardware and system causes are counted here."
-            title = "The commonest causes, beside Llama 3's"
-            blocks.append(charts.paired_shares(shares.with_columns(labels), title, caption))
+        blocks.append(style.table("costliest", overview.costliest, title="The costliest failures"))
+        blocks.append(_published(overview.published))
     return style.section("Causes", overview.taxonomy, *blocks)
+
+
+def _published(shares: pl.DataFrame) -> Chart:
+    top = shares.head(_COMPARED_CAUSES)
+    caption = (
+        "Shares of hardware and system causes only, here and in the Llama 3 405B run (arXiv 2407.21783). "
+        "That was one supervised job, and its causes map only roughly onto these."
+    )
+    labelled = top.with_columns(pl.Series("label", map(w.label, top["cause"]), pl.String))
+    return charts.paired_shares(labelled, "The commonest causes, beside Llama 3's", caption)
 
 
 def _rate(overview: Overview, style: Style) -> Section:
@@ -71,6 +74,8 @@ def _mttf(overview: Overview, style: Style) -> Section:
     drawn = sizes.filter(pl.col("gpus_max") > 0)
     chart = charts.mttf_by_size(drawn) if drawn.height > 1 else None
     table = style.table("mttf", sizes, head=_WHOLE)
+    if not (sizes["basis"] == "observed").any():
+        table = style.table("mttf", sizes.select("gpus_max", pl.col("^projected_.*$")))
     return style.section("Time to failure", overview.mttf, chart, table, lead=2)
 
 
@@ -141,12 +146,13 @@ def _cascades(overview: Overview, style: Style) -> Section:
         kinds = "preemption cascade, shared cause or crash loop" if overview.has_jobs else "shared cause"
         return Section("Cascades", empty=f"No {kinds} was found.")
     chart = None
-    for head in result.table.filter(kind="preemption").head(1).iter_rows(named=True):
+    spread = result.table.filter(kind="preemption").sort("attempts", descending=True, maintain_order=True)
+    for head in spread.head(1).iter_rows(named=True):
         members = result.details["members"].filter(cascade_id=head["cascade_id"]).head(_MOST_SPANS)
         lanes = members.select("depth", "start_time", end_time="time", lane=pl.format("job {}", "job_id"))
         caption = f"Its postmortem: {style.command('report', '--cascade', head['cascade_id'])}"
         chart = charts.cascade_timeline(
-            lanes, f"The costliest preemption cascade, {head['cascade_id']}", caption
+            lanes, f"The widest preemption cascade, {head['cascade_id']}", caption
         )
     table = style.table("cascades", result.table)
     return style.section("Cascades", result, table, chart, lead=len(result.notes) if style.brief else 2)
@@ -194,7 +200,9 @@ def _hazard(overview: Overview, style: Style) -> Section:
         blocks.append(Paragraph(f"The rates by age: {style.command('hazard')}"))
     else:
         blocks.append(style.table("hazard", result.table, head=_WHOLE))
-    return style.section(title, result, *blocks, lead=2)
+    tests = sum("failures came in" in note for note in result.notes)
+    notes = sorted(result.notes, key=lambda note: "failures came in" not in note)
+    return style.section(title, replace(result, notes=tuple(notes)), *blocks, lead=tests)
 
 
 def _ingest_hints(notes: tuple[str, ...]) -> list[str]:
@@ -206,20 +214,23 @@ def _plan(overview: Overview, style: Style) -> Section:
     if result.missing:
         return style.section("Planning", result)
     blocks: list[Block] = [style.table("plan", result.table)]
-    curve = result.details["curve"].with_columns(
-        series=pl.col("gpus").map_elements(lambda gpus: w.plural(gpus, "GPU"), pl.String),
-        mark=pl.when("is_best").then(pl.lit("best")),
-    )
-    blocks.append(charts.ettr_by_interval(curve))
     size = result.table["gpus"][0]
+    curve = (
+        result.details["curve"].filter(gpus=size).with_columns(mark=pl.when("is_best").then(pl.lit("best")))
+    )
+    title = f"Expected ETTR by checkpoint interval, for {w.plural(size, 'GPU')}"
+    blocks.append(charts.ettr_by_interval(curve, title))
     what_ifs = result.details["what_ifs"].filter(pl.col("ettr_gain") > 0, gpus=size)
     if not style.brief:
         title = f"What if, for a job of {w.plural(size, 'GPU')} over 30 days"
         ranked = what_ifs.drop("gpus").sort("ettr_gain", descending=True, maintain_order=True)
         blocks.append(style.table("plan.what_ifs", ranked, "plan", "--table", "what_ifs", title=title))
-    elif result.table["projected"].any():
-        blocks.append(Note("Sizes above the largest job observed are projections."))
-    return style.section("Planning", result, *blocks, lead=2)
+    lead = (
+        "What a job of each size can expect at this rate of failure, if it saves at its best interval. "
+        "Sizes that have not run here are projections"
+    )
+    lead += f"; `{style.command('plan')}` says which inputs are assumed." if style.brief else "."
+    return style.section("Planning", replace(result, notes=(lead, *result.notes)), *blocks)
 
 
 def _jobs(overview: Overview, style: Style) -> Section:

@@ -8,10 +8,9 @@ import polars as pl
 from relkit.analysis.actions import Action
 from relkit.analysis.change import Change, Side
 from relkit.analysis.overview import Overview
-from relkit.analysis.stats.intervals import Estimate
 from relkit.report import wording as w
 from relkit.report.columns import Column
-from relkit.report.document import Block, Bullets, Figure, Figures, Note, Paragraph, Section, Table
+from relkit.report.document import Block, Bullets, Command, Figure, Figures, Note, Paragraph, Section, Table
 from relkit.report.pages.overview_style import Style, interval
 
 _UNEXPLAINED_SHARE = 0.1
@@ -32,9 +31,10 @@ def summary(overview: Overview, style: Style) -> Section:
         _runs(overview),
         _repairs(overview),
     )
-    return Section(
-        "Summary", [*warnings, Figures(list(_figures(overview))), Bullets(list(filter(None, findings)))]
-    )
+    blocks: list[Block] = [Figures(list(_figures(overview))), Bullets(list(filter(None, findings)))]
+    if gaps := overview.doctor.table.filter(severity="warning").height:
+        blocks.append(Note(f"{w.plural(gaps, 'gap')} in the data may affect these figures; see Data gaps."))
+    return Section("Summary", [*warnings, *blocks])
 
 
 def _largest(overview: Overview) -> dict[str, Any] | None:
@@ -102,10 +102,8 @@ def _unexplained(overview: Overview) -> str:
     totals = overview.totals
     if totals.unexplained <= _UNEXPLAINED_SHARE * totals.unplanned or "unknown" in overview.scope.domains:
         return ""
-    return (
-        f"No cause is known for {totals.unexplained:,} of {w.plural(totals.unplanned, 'unplanned interruption')}, "
-        "so the true failure rate may be higher."
-    )
+    unplanned = w.plural(totals.unplanned, "unplanned interruption" if overview.has_jobs else "incident")
+    return f"No cause is known for {totals.unexplained:,} of {unplanned}, so the true rate may be higher."
 
 
 def _nodes(overview: Overview, style: Style) -> str:
@@ -126,14 +124,16 @@ def _runs(overview: Overview) -> str:
     if size := _largest(overview):
         low, high = size["gpus_min"], size["gpus_max"]
         gpus = w.plural(high, "GPU") if low == high else f"{low:,} to {high:,} GPUs"
-        limits = interval(Estimate(size["mttf_hours"], size["mttf_low_hours"], size["mttf_high_hours"]))
-        sentences.append(
-            f"Jobs of {gpus} ran {w.number(size['mttf_hours'])} hours between failures ({limits})."
-        )
+        mttf, least, most = (_hours(size[f"mttf{each}_hours"]) for each in ("", "_low", "_high"))
+        sentences.append(f"Jobs of {gpus} ran {mttf} between failures (95% interval {least} to {most}).")
     if (ettr := _ettr(overview)) is not None:
         runs = "On assumed checkpoints, long runs" if overview.long_runs else "Runs with training logs"
         sentences.append(f"{runs} spent {w.percent(ettr)} of their GPU time on work that was kept.")
     return " ".join(sentences)
+
+
+def _hours(value: float) -> str:
+    return w.hours(value) if value < 1 else f"{w.number(value)} h"
 
 
 def _repairs(overview: Overview) -> str:
@@ -150,6 +150,8 @@ def change(overview: Overview) -> Section:
     found = overview.change
     if not found:
         return Section("Change", empty="There is too little to compare. Ingest a longer period.")
+    if not (found.before.failures or found.after.failures):
+        return Section("Change", empty="There is no failure to compare.")
     frame = pl.DataFrame([_side(found.before), _side(found.after)], infer_schema_length=None)
     columns = [
         Column("start_time", "From", "date"),
@@ -197,8 +199,9 @@ def actions(overview: Overview, style: Style) -> Section:
     if frame["gpu_hours_saved"].count():
         columns.append(Column("gpu_hours_saved", "GPU-hours saved", priority=1))
         columns += [] if price is None else [Column("cost", "Worth", priority=1)]
-    reasons = [f"{why} See `{command}`." for why, command in frame["evidence", "command"].iter_rows()]
-    blocks: list[Block] = [Table(frame, [*columns, "basis"]), Bullets(reasons, numbered=True)]
+    blocks: list[Block] = [Table(frame, [*columns, "basis"])]
+    for rank, evidence, command in frame["rank", "evidence", "command"].iter_rows():
+        blocks.append(Command(command, f"({rank}) {evidence}"))
     if frame["gpu_hours_saved"].count():
         blocks.append(
             Note(
