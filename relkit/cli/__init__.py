@@ -1,5 +1,6 @@
 """The command line: parse options, call one library function, render."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -26,6 +27,8 @@ def main() -> None:
     # Set before the libraries load: each would otherwise start a thread for every core of a shared machine.
     os.environ.setdefault("POLARS_MAX_THREADS", str(min(4, os.cpu_count() or 1)))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and readers make millions of objects and almost no cycles, so looking often is wasted.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # data is UTF-8 whatever the locale; a terminal keeps its own
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -39,3 +42,5 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # or Python would walk every object once more as it exits

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from relkit.report.plain import visible
+from relkit.report.unseen import visible
 
 _LOOKS = {
     "error": ("Error: ", "31;1"),

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -45,6 +45,10 @@ def decode(data: bytes) -> str:
 
 def _digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+def _count_lines(data: bytes | memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))  # four times as fast as bytes.count
 
 
 class Chunk(NamedTuple):
@@ -181,22 +185,22 @@ class LogFile:
             data = data.replace(_NO_BREAK_SPACE, b" ")
         if b"\0" in data:
             data = self._without_nuls(data)
-        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+        count = _count_lines(data)
         self._line += count
         return Chunk(data, self._line - count, count, offset, rejected)
 
     def _without_nuls(self, data: bytes) -> bytes:
         """A crash leaves a cut line, NULs, then the next boot's first line: keep the last of these."""
-        kept, done, line = [], 0, self._line
+        kept, done, line, view = [], 0, self._line, memoryview(data)
         while (first := data.find(b"\0", done)) >= 0:
             start = max(data.rfind(b"\n", 0, first) + 1, done)
             end = data.find(b"\n", first) % (len(data) + 1)
-            line += data.count(b"\n", done, start)
+            line += _count_lines(view[done:start])
             reason = "NUL bytes, as a crash leaves them; what follows them was read"
             self.reject(line, reason, decode(data[start:first]))
-            kept += [data[done:start], data[data.rfind(b"\0", first, end) + 1 : end]]
+            kept += [view[done:start], view[data.rfind(b"\0", first, end) + 1 : end]]
             done = end
-        return b"".join([*kept, data[done:]])
+        return b"".join([*kept, view[done:]])
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Every line that is not blank, for formats in which every line is a record."""
@@ -221,14 +225,18 @@ class LogFile:
                 return dict(mark["state"])
         return None
 
-    def bookmark(self, chunk: Chunk, state: dict[str, Any]) -> None:
+    def bookmark(self, chunk: Chunk, state: Callable[[], dict[str, Any]]) -> None:
         """Offer the start of a chunk as the place to go on from. Records from there on are then read anew."""
-        if self._stream.file and chunk.offset > _SEAM_BYTES and len(chunk.data) > CHUNK_BYTES // 2:
+        file = self._stream.file
+        if not file or chunk.offset <= _SEAM_BYTES or len(chunk.data) <= CHUNK_BYTES // 2:
+            return
+        # Only the last offer counts, and the state of a log of thousands of nodes is costly to write out.
+        if os.fstat(file.fileno()).st_size - chunk.offset < 4 * CHUNK_BYTES:
             mark = {
                 "offset": chunk.offset,
                 "line": chunk.first_line,
                 "rejected": chunk.rejected_before,
-                "state": state,
+                "state": state(),
             }
             self.source.resume = json.dumps(mark)
 

@@ -74,7 +74,7 @@ class NodeLines:
     def read(self) -> None:
         for number, chunk in enumerate(self._log.chunks()):
             if chunk.offset and not self._every_line and self._kernel.resumable:
-                self._log.bookmark(chunk, self._state())
+                self._log.bookmark(chunk, self._state)
             self._read_chunk(number, chunk)
         self._close()
 
@@ -131,7 +131,7 @@ class NodeLines:
 
     def _take_census(self, chunk: Chunk) -> None:
         names = {host or prefix for host, prefix in _HOSTS_IN_CHUNK.findall(decode(chunk.data[: 1 << 18]))}
-        self._nodes |= {node_name(name) for name in names if re.search(r"\d", name)}
+        self._nodes |= {node_name(name) for name in names - self._nodes if re.search(r"\d", name)}
 
     def _look_for_true_time(self, chunk: Chunk) -> None:
         data = chunk.data

@@ -1,32 +1,19 @@
 """Any value as exact, inert text: one string at a time, or whole columns in polars."""
 
 import json
-import re
 
 import polars as pl
 
-# What a terminal obeys, what reorders or hides text, and what XML forbids.
-_UNSEEN = (
-    *range(0x20),
-    *range(0x7F, 0xA0),
-    *(0xAD, 0x61C, 0x200B, 0x200E, 0x200F),
-    *range(0x2028, 0x202F),
-    *range(0x2060, 0x206A),
-    *(0xFEFF, 0xFFFE, 0xFFFF),
-)
-_ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in _UNSEEN}
-_TO_ESCAPE = re.compile(f"[{''.join(_ESCAPES)}\ud800-\udfff]")
-_JSON_ESCAPES = {chr(code): f"\\u{code:04x}" for code in _UNSEEN if code >= 0x7F}
+from relkit.report.unseen import UNSEEN
+from relkit.report.unseen import visible as visible
+
+_ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in UNSEEN}
+_JSON_ESCAPES = {chr(code): f"\\u{code:04x}" for code in UNSEEN if code >= 0x7F}
 # The years 1 to 9999, in days from 1970. DuckDB's `infinity` lies outside, where polars cannot format.
 _DAYS = (-719_162, 2_932_896)
 _TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
 ISO_TIME = "%Y-%m-%dT%H:%M:%SZ"
-
-
-def visible(text: str) -> str:
-    """Text with its control characters spelled out, so that an escape reads `\\x1b` and does nothing."""
-    return _TO_ESCAPE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def visible_column(text: pl.Expr, keep: str = "") -> pl.Expr:

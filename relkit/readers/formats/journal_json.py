@@ -70,7 +70,7 @@ class _Reading:
                 "hosts": list(self.hosts),
                 "has_controller": self.has_controller,
             }
-            self.log.bookmark(chunk, state)
+            self.log.bookmark(chunk, state.copy)
             self._survey(chunk, thorough=number % 16 == 0)
             damaged = self._reject_cut_lines(chunk)
             self.calendar.begin(chunk)

@@ -52,7 +52,7 @@ def read(log: LogFile) -> None:
     calendar = Calendar(log, _stamp_of, state and state["calendar"])
     messages = ControllerMessages(log, load_rules(log.options.rules), calendar, state and state["reasons"])
     for chunk in log.chunks():
-        log.bookmark(chunk, {"calendar": calendar.state(), "reasons": messages.state()})
+        log.bookmark(chunk, lambda: {"calendar": calendar.state(), "reasons": messages.state()})
         calendar.begin(chunk)
         wants_zone = True
         for line, raw, mask in _scanner().hits(chunk):

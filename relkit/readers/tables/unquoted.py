@@ -33,7 +33,10 @@ class Unquoted:
         octets = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(octets == _NEWLINE)
         starts = np.concatenate(([0], ends[:-1] + 1))
-        counts = np.add.reduceat(octets == ord(self._separator), starts, dtype=np.int32)
+        separators = (octets == ord(self._separator)).view(np.uint8)
+        counts = np.add.reduceat(separators, starts, dtype=np.uint8).astype(np.int32)
+        if counts.sum() != np.count_nonzero(separators):  # some line has more than a byte can count
+            counts = np.add.reduceat(separators, starts, dtype=np.int32)
         regular = counts == self._rows.width - 1
 
         def text_of(index: int) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from relkit.report import document as doc
 from relkit.report import grid
 from relkit.report.charts.drawing import svg
-from relkit.report.plain import visible
+from relkit.report.unseen import visible
 
 # The width of a printed page, in digits of the tables' type.
 PAGE_WIDTH = 112

@@ -4,7 +4,7 @@ import re
 
 from relkit.report import document as doc
 from relkit.report import grid
-from relkit.report.plain import visible
+from relkit.report.unseen import visible
 
 # An underscore inside a word is no emphasis, and `gpu_memory` reads better left alone.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.")

@@ -13,7 +13,7 @@ from rich.style import Style
 
 from relkit.report import document as doc
 from relkit.report import grid
-from relkit.report.plain import visible
+from relkit.report.unseen import visible
 
 # A line is pieces of text, each with a rich style. Nothing is ever read as markup.
 Line = list[tuple[str, str]]
