@@ -7,7 +7,7 @@ windows for each piece: a row belongs to the attempt whose window holds its stam
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import count, groupby
+from itertools import count, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from relkit.store.connection import Connection
 from relkit.store.frames import script, stage
 
 _SLACK = timedelta(seconds=150)
+_SAME_END = timedelta(seconds=2)
 _WRONG_ZONE = timedelta(hours=15)
 _SAME_JOB = timedelta(days=30)  # output this far from every record of its id is another job's
 _FIRST_NEW_ID = -(1 << 50)
@@ -58,48 +59,60 @@ class _Story:
         return piece.first <= killed and (not piece.killed or abs(piece.killed - killed) <= _SLACK)
 
 
-Window = tuple[
-    int, int, datetime, datetime, bool
-]  # piece, attempt, from, to, and whether unstamped rows go here
+class Window(NamedTuple):
+    piece_id: int
+    attempt_id: int
+    from_time: datetime = datetime.min
+    to_time: datetime = datetime.max
+    is_default: bool = True  # rows with no stamp go here
+
+
+class MadeAttempt(NamedTuple):
+    """A piece, and the attempt that was made of it for want of a scheduler's record."""
+
+    piece_id: int
+    attempt_id: int
+    job_key: int
+    attempt: int
+
+
+_WINDOW_TYPES = (pl.Int64(), pl.Int64(), pl.Datetime("us"), pl.Datetime("us"), pl.Boolean())
+_MADE_TYPES = (pl.Int64(), pl.Int64(), pl.Int64(), pl.Int32())
+_KNOWN_ATTEMPTS = """
+    SELECT job_id, attempt_id, attempt, coalesce(start_time, until - INTERVAL 7 DAY) AS start, until
+    FROM fact_attempts WHERE ran AND until IS NOT NULL AND job_id IN (SELECT job_id FROM pieces)
+    ORDER BY start, until, cluster
+"""
 
 
 def place(connection: Connection) -> None:
     connection.execute(script(Path(__file__).with_name("pieces.sql")))
     attempts = defaultdict(list)
-    for job_id, *attempt in connection.execute(
-        "SELECT job_id, attempt_id, attempt, coalesce(start_time, until - INTERVAL 7 DAY) AS start, until FROM fact_attempts "
-        "WHERE ran AND until IS NOT NULL AND job_id IN (SELECT job_id FROM pieces) ORDER BY start, until, cluster"
-    ).fetchall():
+    for job_id, *attempt in connection.execute(_KNOWN_ATTEMPTS).fetchall():
         attempts[job_id].append(Attempt(*attempt))
     rows = connection.execute(
-        f"SELECT {', '.join(Piece._fields)} FROM pieces ORDER BY job_id, rank, segment"
+        f"SELECT {', '.join(Piece._fields)} FROM pieces ORDER BY job_id, rank, source_id, segment"
     ).fetchall()
     windows: list[Window] = []
-    made: list[tuple[int, int, int, int]] = []
+    made: list[MadeAttempt] = []
     new_ids = count(_FIRST_NEW_ID, -1)
     for _, group in groupby(map(Piece._make, rows), key=lambda piece: piece.job_id or piece.source_id):
         pieces = list(group)
         known = attempts.get(pieces[0].job_id, [])
         orphans = [piece for piece in pieces if _is_orphan(piece, known)]
-        for _, of_file in groupby(
-            (piece for piece in pieces if piece not in orphans), key=lambda each: each.source_id
-        ):
+        covered = [piece for piece in pieces if not _is_orphan(piece, known)]
+        for _, of_file in groupby(covered, key=lambda piece: piece.source_id):
             windows += _windows(list(of_file), known)
         stories = _stories([piece for piece in orphans if piece.segment >= 0])
         ids = [next(new_ids) for _ in stories]
         for number, (story, attempt_id) in enumerate(zip(stories, ids, strict=True), 1):
-            made += [(piece.piece_id, attempt_id, ids[0], number) for piece in story.pieces]
-            windows += [
-                (piece.piece_id, attempt_id, datetime.min, datetime.max, True) for piece in story.pieces
-            ]
-    schema = {"piece_id": pl.Int64, "attempt_id": pl.Int64}
-    times = {"from_time": pl.Datetime("us"), "to_time": pl.Datetime("us"), "is_default": pl.Boolean}
-    stage(connection, "piece_windows", pl.DataFrame(windows, schema | times, orient="row"))
-    stage(
-        connection,
-        "output_attempts",
-        pl.DataFrame(made, schema | {"job_key": pl.Int64, "attempt": pl.Int32}, orient="row"),
-    )
+            made += [MadeAttempt(piece.piece_id, attempt_id, ids[0], number) for piece in story.pieces]
+    windows += [Window(each.piece_id, each.attempt_id) for each in made]
+    for name, table, schema in (
+        ("piece_windows", windows, zip(Window._fields, _WINDOW_TYPES, strict=True)),
+        ("output_attempts", made, zip(MadeAttempt._fields, _MADE_TYPES, strict=True)),
+    ):
+        stage(connection, name, pl.DataFrame(table, dict(schema), orient="row"))
 
 
 def _overlap(piece: Piece, attempt: Attempt) -> timedelta:
@@ -118,54 +131,61 @@ def _windows(pieces: list[Piece], attempts: list[Attempt]) -> list[Window]:
         if index is None:
             continue
         home = attempts[index]
-        if piece.attempt or not piece.first or len(attempts) == 1:
-            windows.append((piece.piece_id, home.attempt_id, datetime.min, datetime.max, True))
+        if piece.attempt or not piece.first or not piece.last or len(attempts) == 1:
+            windows.append(Window(piece.piece_id, home.attempt_id))
             continue
         # A piece can run on into other attempts when nothing in it marks the restart.
-        slack = _SLACK if piece.segment >= 0 else timedelta()
-        edges = [datetime.min, *(each.start for each in attempts[1:]), datetime.max]
-        edges[index] = edges[index] - slack if index else edges[index]
-        edges[index + 1] = max(edges[index + 1], home.until + slack)
-        edges = [
-            min(edge, edges[index]) if at < index else max(edge, edges[index + 1]) if at > index else edge
-            for at, edge in enumerate(edges)
-        ]
-        assert piece.last
-        for each, start, end in zip(attempts, edges, edges[1:], strict=False):
+        edges = _edges(attempts, index, _SLACK if piece.segment >= 0 else timedelta())
+        for each, (start, end) in zip(attempts, pairwise(edges), strict=True):
             if each is home or (start <= piece.last and end > piece.first):
-                windows.append((piece.piece_id, each.attempt_id, start, end, each is home))
+                windows.append(Window(piece.piece_id, each.attempt_id, start, end, is_default=each is home))
     return windows
+
+
+def _edges(attempts: list[Attempt], home: int, slack: timedelta) -> list[datetime]:
+    """Divide time at each attempt's start, giving the home attempt room for a clock that is off."""
+    starts = [datetime.min, *(each.start for each in attempts[1:]), datetime.max]
+    opens = starts[home] - slack if home else datetime.min
+    closes = max(starts[home + 1], attempts[home].until + slack)
+    before = [min(start, opens) for start in starts[:home]]
+    after = [max(start, closes) for start in starts[home + 1 :]]
+    return [*before, opens, *after]
 
 
 def _homes(pieces: list[Piece], attempts: list[Attempt]) -> list[int | None]:
     """For each piece of one file, the index of the attempt that most of it belongs to."""
     homes: list[int | None] = []
+    last = len(attempts) - 1
     for position, piece in enumerate(pieces):
-        before = homes[-1] if homes else None
+        before, previous = homes[-1] if homes else None, pieces[position - 1]
         if piece.attempt:
-            fits = [at for at, each in enumerate(attempts) if each.attempt == piece.attempt]
-            home = max(
-                fits, key=lambda at: _overlap(piece, attempts[at]) if piece.first else at, default=None
-            )
+            home = _numbered_home(piece, attempts)
         elif piece.first:
-            ended = [
-                at
-                for at, each in enumerate(attempts)
-                if piece.killed and abs(each.until - piece.killed) <= timedelta(seconds=2)
-            ]
-            home = max(ended or range(len(attempts)), key=lambda at: _overlap(piece, attempts[at]))
-            # Output that fits no attempt is from one that the export lacks, unless a wrong zone explains it.
-            alone = len(pieces) == len(attempts) == 1 or piece.segment < 0
-            home = (
-                home if _overlap(piece, attempts[home]) >= -(_WRONG_ZONE if alone else 4 * _SLACK) else None
-            )
-        elif before is not None and pieces[position - 1].first:
-            home = before + (pieces[position - 1].killed is not None)
+            home = _dated_home(piece, attempts, alone=len(pieces) == len(attempts) == 1 or piece.segment < 0)
+            if before is not None and home == before and not previous.first and not previous.has_content:
+                homes[-1] = None  # what the ranks of the attempt before wrote as they died
+        elif before is not None and previous.first:
+            home = before + 1 if previous.killed else min(before + 1, last)
         else:
             # A requeue truncates the file unless told to append, so count from the last attempt.
             home = max(len(attempts) - len(pieces) + position, 0)
-        homes.append(home if home is not None and home < len(attempts) else None)
+        homes.append(home if home is not None and home <= last else None)
     return homes
+
+
+def _numbered_home(piece: Piece, attempts: list[Attempt]) -> int | None:
+    fits = [at for at, each in enumerate(attempts) if each.attempt == piece.attempt]
+    if not piece.first:
+        return max(fits, default=None)
+    return max(fits, key=lambda at: _overlap(piece, attempts[at]), default=None)
+
+
+def _dated_home(piece: Piece, attempts: list[Attempt], alone: bool) -> int | None:
+    indexes = range(len(attempts))
+    ended = [at for at in indexes if piece.killed and abs(attempts[at].until - piece.killed) <= _SAME_END]
+    home = max(ended or indexes, key=lambda at: _overlap(piece, attempts[at]))
+    # Output that fits no attempt is from one that the export lacks, unless a wrong zone explains it.
+    return home if -_overlap(piece, attempts[home]) <= (_WRONG_ZONE if alone else 4 * _SLACK) else None
 
 
 def _stories(pieces: list[Piece]) -> list[_Story]:

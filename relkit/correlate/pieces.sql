@@ -2,13 +2,16 @@
 
 CREATE OR REPLACE TEMP TABLE pieces AS
 WITH table_rows AS (
-    SELECT source_id, job_id, attempt, least(start, "end") AS first, greatest(start, "end") AS last FROM record_checkpoints WHERE segment IS NULL
+    SELECT source_id, job_id, attempt, least(start, "end") AS first, greatest(start, "end") AS last
+    FROM record_checkpoints WHERE segment IS NULL
     UNION ALL SELECT source_id, job_id, attempt, stamp, stamp FROM record_steps WHERE segment IS NULL
 ),
 written AS (
     SELECT s.*, 0 AS attempt,
-           has_steps OR state IS NOT NULL OR (source_id, segment) IN (SELECT (source_id, segment) FROM record_checkpoints) AS has_content,
-           (source_id, segment) IN (SELECT (source_id, segment) FROM record_job_errors WHERE NOT step_follows) AS ends_in_error
+           has_steps OR state IS NOT NULL
+               OR (source_id, segment) IN (SELECT (source_id, segment) FROM record_checkpoints) AS has_content,
+           (source_id, segment) IN (SELECT (source_id, segment) FROM record_job_errors WHERE NOT step_follows)
+               AS ends_in_error
     FROM record_segments s
     UNION ALL BY NAME
     SELECT source_id, job_id, coalesce(attempt, 0) AS attempt, -1 AS segment, min(first) AS first, max(last) AS last,

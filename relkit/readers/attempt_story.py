@@ -1,68 +1,109 @@
-"""Follow one start of a training program through its output: its steps, saves, loads and errors."""
+"""Follow one start of a training program through its output, and tell where the next one begins."""
 
-from dataclasses import dataclass, field
+import re
+from collections import Counter
 
 from relkit.model import clock
 from relkit.model.clock import Stamp
-from relkit.model.records import Checkpoint, JobError, Segment, Step
-from relkit.readers import stamps
+from relkit.model.records import JobError, Segment, Step
+from relkit.readers.checkpoint_story import CheckpointStory
+from relkit.readers.output_hosts import OutputHosts
 from relkit.readers.output_lines import OutputLine
-from relkit.readers.training_wordings import step_in_path
+from relkit.readers.training_wordings import Groups, Wording, integer_in, seconds_in
 
-Groups = dict[str, str | None]
+_STARTS = frozenset({"banner", "fresh_start", "training_begins"})
+_STARTS |= {"load_begins", "load_ends", "load_confirmed", "load_reported"}
+_REQUEUED_STATES = ("NODE_FAIL", "PREEMPTED", "REQUEUED")
 _ERRORS_KEPT = 300  # for each rule: thousands of ranks repeat one line, and only the first few tell anything
+_STEPS_REMEMBERED = 1000
+_AFTERMATH_SECONDS = 120  # lines stamped this soon after a kill line are the dying job's
+_RANK_LAG_SECONDS = 10  # a slower rank's copy of a line comes within this
+_EPOCH = re.compile(r"(?i)epoch\W{0,4}(\d+)(?![\d.])")
 
 
-@dataclass
-class _Operation:
-    line: int
-    raw: str
-    step: int | None
-    start: Stamp | None = None
-    end: Stamp | None = None
-    blocking: float | None = None
-    status: str = "incomplete"
-    background: bool = False
-    timed: bool = False  # start and end both come from its own stamps
-    sharded: bool = False  # finished by each rank in turn, so a later error can still fail it
-    silent: bool = False  # prints no finish line; a later step is the proof
-    passed: bool = False  # a later step has been logged
-
-
-@dataclass
 class AttemptStory:
     """Each method named like a wording's meaning takes a line and what the wording captured."""
 
-    line: int
-    first: Stamp | None = None
-    last: Stamp | None = None
-    state: str | None = None
-    killed: Stamp | None = None
-    last_line: int | None = None
-    raw: str | None = None
-    training_began: Stamp | None = None
-    resumed_step: int | None = None
-    gpus: int | None = None
-    last_step: int | None = None
-    steps: list[Step] = field(default_factory=list)
-    errors: list[JobError] = field(default_factory=list)
-    has_steps: bool = False
-    _saves: dict[int | None, _Operation] = field(default_factory=dict)
-    _latest_save: _Operation | None = None
-    _open_saves: list[_Operation] = field(default_factory=list)
-    _load: _Operation | None = None
-    _recent_steps: dict[int | None, None] = field(default_factory=dict)
-    _step_stamp: Stamp | None = None
-    _unbounded: int = 0  # errors from this index on have seen no stamp after them
-    _unsurvived: int = 0
-    _error_counts: dict[str, int] = field(default_factory=dict)
+    def __init__(self, number: int, line: int) -> None:
+        self.number, self.line = number, line
+        self.job_id: str | None = None  # from a kill line
+        self.first: Stamp | None = None
+        self.last: Stamp | None = None
+        self.state: str | None = None
+        self.killed: Stamp | None = None
+        self.steps: list[Step] = []  # the reader empties this as it goes
+        self.has_steps = False
+        self.errors: list[JobError] = []
+        self.checkpoints = CheckpointStory()
+        self.hosts = OutputHosts()
+        self._ending: OutputLine | None = None
+        self._requeued_itself = False
+        self._training_began: Stamp | None = None
+        self._resumed_step: int | None = None
+        self._gpus: int | None = None
+        self._starts_seen: set[Wording] = set()
+        self._recent_steps: dict[int, None] = {}
+        self._step_message = ""
+        self._unbounded = 0  # errors from this index on have seen no stamp after them
+        self._unsurvived = 0  # and from this one, no step
+        self._error_counts: Counter[str] = Counter()
 
-    @property
-    def has_progress(self) -> bool:
-        return self.has_steps or bool(self._saves)
+    # Where it ends
+
+    def is_over_at(self, line: OutputLine, wording: Wording, found: Groups) -> bool:
+        if wording.meaning in _STARTS:
+            return self._restarts_at(line, wording)
+        if wording.meaning == "step" and self._rolls_back(line, integer_in(found, "step")):
+            return True
+        return self.killed is not None and self.is_long_dead_at(line.stamp)
+
+    def is_over_at_error(self, line: OutputLine, cause: str) -> bool:
+        if line.stamp is not None:
+            return self.is_long_dead_at(line.stamp)
+        if (
+            cause == "node_lost" and self.state == "NODE_FAIL"
+        ):  # srun and slurmstepd report it in either order
+            return False
+        return self.killed is not None and self.state in _REQUEUED_STATES
+
+    def is_long_dead_at(self, stamp: Stamp | None, seconds: float = _AFTERMATH_SECONDS) -> bool:
+        return bool(self.killed and stamp and clock.seconds_between(self.killed, stamp) > seconds)
+
+    def _seconds_until(self, line: OutputLine) -> float | None:
+        return clock.seconds_between(self.last, line.stamp) if self.last and line.stamp else None
+
+    def _restarts_at(self, line: OutputLine, wording: Wording) -> bool:
+        gap = self._seconds_until(line)
+        if self.state or self.has_steps or self.checkpoints.saves:
+            # Ranks repeat a banner, and a slow one may do so after the first steps; its stamp shows that.
+            return gap is None or gap >= 0
+        if not self.errors:
+            return False
+        if self.number > 0 and not self._starts_seen and self.first is None:
+            return True  # it holds only errors that followed a kill line
+        # It died before its first step, and now starts as it did before.
+        later = wording.meaning == "banner" if gap is None else gap > _RANK_LAG_SECONDS
+        return later and wording in self._starts_seen
+
+    def _rolls_back(self, line: OutputLine, step: int | None) -> bool:
+        last_step = self.checkpoints.last_step
+        if step is None or last_step is None or step >= last_step or self._is_next_epoch(line):
+            return False
+        if self.killed:
+            return line.stamp is None or self.is_long_dead_at(line.stamp, 1)
+        gap = self._seconds_until(line)
+        return self._unsurvived < len(self.errors) if gap is None else gap > _RANK_LAG_SECONDS
+
+    def _is_next_epoch(self, line: OutputLine) -> bool:
+        """Some trainers count steps anew in each epoch."""
+        now = _EPOCH.search(line.message)
+        before = now and _EPOCH.search(self._step_message)
+        return bool(now and before and float(now[1]) > float(before[1]))
+
+    # What it sees
 
     def see_stamp(self, stamp: Stamp) -> None:
-        if self.first is None or self.last is None:
+        if self.last is None:
             self.first = self.last = stamp
         elif clock.seconds_between(self.last, stamp) > 0:
             self.last = stamp
@@ -70,262 +111,126 @@ class AttemptStory:
             self.errors[index] = self.errors[index]._replace(not_after=stamp)
         self._unbounded = len(self.errors)
 
-    def error(self, error: JobError) -> None:
-        count = self._error_counts[error.rule] = self._error_counts.get(error.rule, 0) + 1
-        if count <= _ERRORS_KEPT:
-            self.errors.append(error)
-        if error.cause == "filesystem" and self._latest_save:
-            for save in [*self._open_saves, self._latest_save]:
-                unfinished = save.status == "incomplete" and (save.background or not save.passed)
-                if unfinished or (save.sharded and not save.passed and "writ" in error.raw):
-                    save.status, save.end = "failed", None
+    def see_wording(self, line: OutputLine, wording: Wording, found: Groups) -> None:
+        meaning = wording.meaning
+        if meaning in _STARTS:
+            self._starts_seen.add(wording)
+        actor = self.checkpoints if meaning.startswith(("save_", "load_")) else self
+        getattr(actor, meaning)(line, found)
 
-    def end(self, line: OutputLine, state: str | None, killed: Stamp | None = None) -> None:
-        self.state, self.killed, self.last_line, self.raw = state, killed, line.number, line.raw
+    def see_error(self, line: OutputLine, error: JobError, peer: str | None) -> None:
+        self._error_counts[error.rule] += 1
+        if self._error_counts[error.rule] <= _ERRORS_KEPT:
+            self.errors.append(error)
+            self.hosts.note_error(line, peer)
+        if error.cause == "filesystem":
+            self.checkpoints.see_file_error(error.raw)
+
+    def see_kill(self, line: OutputLine, state: str) -> None:
+        self.killed = line.stamp
+        if not self._requeued_itself:  # the trainer's own line says more than DUE TO JOB REQUEUE
+            self.state, self._ending = state, line
 
     # Meanings
 
     def nothing(self, line: OutputLine, found: Groups) -> None:
-        pass
-
-    stamp = nothing
+        """The wording only keeps a looser one from matching."""
 
     def banner(self, line: OutputLine, found: Groups) -> None:
-        self.gpus = _integer(found, "gpus") or self.gpus
+        self._gpus = integer_in(found, "gpus") or self._gpus
 
     def fresh_start(self, line: OutputLine, found: Groups) -> None:
-        self.resumed_step = 0
+        self._resumed_step = 0
+        if self.checkpoints.load and self.checkpoints.load.status != "ok":
+            self.checkpoints.load = None
 
     def training_begins(self, line: OutputLine, found: Groups) -> None:
-        self.training_began = self.training_began or line.stamp
-        if (next_step := _integer(found, "next_step")) is not None:
-            self.resumed_step = max(next_step - 1, 0)
+        self._training_began = self._training_began or line.stamp
+        if (next_step := integer_in(found, "next_step")) is not None:
+            self._resumed_step = max(next_step - 1, 0)
 
     def closing(self, line: OutputLine, found: Groups) -> None:
-        if self.killed is None:
-            self.end(line, "COMPLETED")
-            self._pass_saves(None)
+        if self.state in (None, "COMPLETED"):
+            self.state, self._ending = "COMPLETED", line
+            self.checkpoints.pass_saves(None)
 
     def requeued(self, line: OutputLine, found: Groups) -> None:
-        self.end(line, "REQUEUED", self.killed)
+        """Lightning requeues its job only after it has saved."""
+        self.state, self._ending, self._requeued_itself = "REQUEUED", line, True
+        self.checkpoints.save_on_signal(line, found).finish(line, found)
 
     def step(self, line: OutputLine, found: Groups) -> None:
-        step, seconds, percent = _integer(found, "step"), _seconds(found), found.get("percent")
-        if step is not None and step in self._recent_steps:
-            return  # another rank's copy
+        step, seconds = integer_in(found, "step"), seconds_in(found)
         if step is not None:
-            if len(self._recent_steps) > 1000:
-                self._recent_steps = dict.fromkeys(list(self._recent_steps)[-100:])
-            self._recent_steps[step] = None
-            if (
-                seconds is None
-                and line.stamp
-                and self._step_stamp
-                and self.last_step is not None
-                and step > self.last_step
-            ):
-                seconds = max(clock.seconds_between(self._step_stamp, line.stamp), 0) / (
-                    step - self.last_step
-                )
-            self.last_step = step
-        self.has_steps, self._step_stamp = True, line.stamp
-        loss = float(text) if (text := found.get("loss")) else None
+            if self._is_copy(line, step):
+                return
+            if seconds is None:
+                seconds = self._seconds_a_step(step, line.stamp)
+        loss, percent = found.get("loss"), found.get("percent")
         self.steps.append(
             Step(
-                line.number,
-                0,
-                None,
-                line.stamp,
-                step,
-                seconds,
-                loss,
-                float(percent) / 100 if percent else None,
+                line=line.number,
+                segment=self.number,
+                job_id=None,  # taken from the segment, whose kill line may be yet to come
+                stamp=line.stamp,
+                step=step,
+                step_seconds=seconds,
+                loss=float(loss) if loss else None,
+                mfu=float(percent) / 100 if percent else None,
             )
         )
-        for index in range(self._unsurvived, len(self.errors)):
-            self.errors[index] = self.errors[index]._replace(step_follows=True)
-        self._unsurvived = len(self.errors)
-        self._error_counts = {}
-        if self._latest_save and not self._latest_save.passed:
-            self._pass_saves(step)
+        self.has_steps, self._step_message = True, line.message
+        self.checkpoints.see_step(step, line.stamp)
+        if self.state == "COMPLETED":  # only a stage was complete
+            self.state = self._ending = None
+        if self._unsurvived < len(self.errors):
+            self._survive_errors(line.stamp)
 
     def loss(self, line: OutputLine, found: Groups) -> None:
         if self.steps and self.steps[-1].loss is None:
             self.steps[-1] = self.steps[-1]._replace(loss=float(found["loss"] or "nan"))
 
-    def _pass_saves(self, step: int | None) -> None:
-        for save in filter(None, [*self._open_saves, self._latest_save]):
-            if step is None or save.step is None or step > save.step:
-                save.passed = True
-                if save.silent and save.status == "incomplete":
-                    save.status = "ok"
-        self._open_saves = [save for save in self._open_saves if save.status == "incomplete"][-4:]
+    def _is_copy(self, line: OutputLine, step: int) -> bool:
+        if step in self._recent_steps:
+            if not self._is_next_epoch(line):
+                return True
+            self._recent_steps = {}
+        elif len(self._recent_steps) > _STEPS_REMEMBERED:
+            self._recent_steps = dict.fromkeys(list(self._recent_steps)[-100:])
+        self._recent_steps[step] = None
+        return False
 
-    def _save(self, line: OutputLine, step: int | None) -> _Operation:
-        if step not in self._saves:
-            self._saves[step] = self._latest_save = _Operation(line.number, line.raw, step)
-            self._open_saves.append(self._latest_save)
-        return self._saves[step]
+    def _seconds_a_step(self, step: int, stamp: Stamp | None) -> float | None:
+        last_step, last_stamp = self.checkpoints.last_step, self.checkpoints.step_stamp
+        if stamp is None or last_stamp is None or last_step is None or step <= last_step:
+            return None
+        return max(clock.seconds_between(last_stamp, stamp), 0) / (step - last_step)
 
-    def _named_or_latest_save(self, line: OutputLine, found: Groups) -> _Operation | None:
-        step = _step(found)
-        return self._save(line, step) if step is not None else self._latest_save
+    def _survive_errors(self, stamp: Stamp | None) -> None:
+        for error in self.errors[self._unsurvived :]:
+            if stamp and error.stamp and clock.seconds_between(error.stamp, stamp) < 0:
+                return  # a buffered step line from before the error
+            self.errors[self._unsurvived] = error._replace(step_follows=True)
+            self._unsurvived += 1
+        self._error_counts.clear()
 
-    def save_begins(self, line: OutputLine, found: Groups) -> _Operation:
-        step = _step(found)
-        save = self._save(line, self.last_step if step is None else step)
-        if save.start is None:
-            # An unstamped save began just after the step line of the same step.
-            save.start = line.stamp or (self._step_stamp if self.last_step == save.step else None)
-            save.timed = line.stamp is not None
-        save.silent |= "about to be saved" in line.raw
-        return save
-
-    def async_save_begins(self, line: OutputLine, found: Groups) -> None:
-        self.save_begins(line, found).background = True
-
-    def silent_save_begins(self, line: OutputLine, found: Groups) -> None:
-        self.save_begins(line, found).silent = True
-
-    def save_reported(self, line: OutputLine, found: Groups) -> None:
-        save = self._save(line, _step(found))
-        self._report(save, found)
-
-    def save_goes_async(self, line: OutputLine, found: Groups) -> None:
-        if save := self._named_or_latest_save(line, found):
-            if not save.background and save.end is not None and not save.timed:
-                save.status, save.end = (
-                    "incomplete",
-                    None,
-                )  # NeMo reports the stall first, as if all were done
-                self._open_saves.append(save)
-            save.background, save.silent = True, False
-            stall = _seconds(found)
-            if stall is None and save.blocking is None and save.timed and save.start and line.stamp:
-                stall = max(clock.seconds_between(save.start, line.stamp), 0)
-            _at_least(save, stall)
-
-    def save_blocked(self, line: OutputLine, found: Groups) -> None:
-        if self._latest_save:
-            self._latest_save.blocking = _seconds(found)
-
-    def save_ends(self, line: OutputLine, found: Groups) -> None:
-        if save := self._named_or_latest_save(line, found):
-            self._finish(save, line, found)
-
-    def open_save_ends(self, line: OutputLine, found: Groups) -> None:
-        if self._latest_save and self._latest_save.status == "incomplete":
-            self._finish(self._latest_save, line, found)
-
-    def shard_saved(self, line: OutputLine, found: Groups) -> None:
-        if save := self._named_or_latest_save(line, found):
-            save.sharded = True
-            self._finish(save, line, found)
-
-    def _loading(self, line: OutputLine, found: Groups) -> _Operation:
-        self._load = self._load or _Operation(line.number, line.raw, None)
-        self._load.step = _step(found) if self._load.step is None else self._load.step
-        return self._load
-
-    def load_begins(self, line: OutputLine, found: Groups) -> None:
-        load = self._loading(line, found)
-        load.start, load.timed, load.silent = load.start or line.stamp, load.timed or bool(line.stamp), True
-
-    def load_ends(self, line: OutputLine, found: Groups) -> None:
-        self._finish(self._loading(line, found), line, found)
-
-    def load_reported(self, line: OutputLine, found: Groups) -> None:
-        self._report(self._loading(line, found), found)
-
-    def load_blocked(self, line: OutputLine, found: Groups) -> None:
-        if self._load:
-            self._load.blocking = _seconds(found)
-
-    @staticmethod
-    def _report(operation: _Operation, found: Groups) -> None:
-        operation.start = operation.start or stamps.plausible(stamps.from_number(float(found["epoch"] or 0)))
-        _at_least(operation, _seconds(found))
-        if not operation.background:
-            operation.status = "ok"
-            operation.end = operation.start and stamps.plausible(
-                clock.shifted(operation.start, operation.blocking or 0)
-            )
-
-    @staticmethod
-    def _finish(operation: _Operation, line: OutputLine, found: Groups) -> None:
-        _at_least(operation, _seconds(found))
-        if operation.status != "failed":
-            operation.status, operation.end = "ok", line.stamp or operation.end
-
-    def checkpoints(self, segment: int, job_id: str | None) -> list[Checkpoint]:
-        if self._load and self._load.silent and self.has_steps:
-            self._load.status = "ok"
-        operations = [("save", save) for save in self._saves.values()] + (
-            [("load", self._load)] if self._load else []
-        )
-        rows = []
-        for name, each in operations:
-            start, end, blocking = each.start, each.end, each.blocking
-            if each.status == "ok" and not each.background:
-                if blocking is None and each.timed and start and end:
-                    blocking = max(clock.seconds_between(start, end), 0)
-                elif blocking is not None and start and not end:
-                    end = stamps.plausible(clock.shifted(start, blocking))
-                elif blocking is not None and end and not start:
-                    start = stamps.plausible(clock.shifted(end, -blocking))
-            rows.append(
-                Checkpoint(
-                    each.line,
-                    segment,
-                    job_id,
-                    name,
-                    each.step,
-                    start,
-                    end,
-                    blocking,
-                    each.status,
-                    None,
-                    each.raw,
-                )
-            )
-        return rows
-
-    def segment(self, number: int, job_id: str | None) -> Segment:
-        load = self._load
-        resumed = (
-            load.step
-            if load and load.step is not None
-            else None
-            if load and not self.resumed_step
-            else self.resumed_step
-        )
+    def segment(self, job_id: str | None) -> Segment:
+        resumed_step = self._resumed_step
+        if load := self.checkpoints.load:
+            # A load that names no step was still no fresh start.
+            resumed_step = (resumed_step or None) if load.step is None else load.step
         return Segment(
-            *(self.line, number, job_id, self.first, self.last, self.state, self.killed, self.last_line),
-            *(self.raw, self.training_began, resumed, self.gpus, self.has_steps),
+            line=self.line,
+            segment=self.number,
+            job_id=job_id,
+            first=self.first,
+            last=self.last,
+            state=self.state,
+            killed=self.killed,
+            last_line=self._ending.number if self._ending else None,
+            raw=self._ending.raw if self._ending else None,
+            training_began=self._training_began,
+            resumed_step=resumed_step,
+            gpus=self._gpus,
+            has_steps=self.has_steps,
         )
-
-
-def _integer(found: Groups, name: str) -> int | None:
-    return int(text) if (text := found.get(name)) else None
-
-
-def _step(found: Groups) -> int | None:
-    return step_in_path(path) if (path := found.get("path")) else _integer(found, "step")
-
-
-def _seconds(found: Groups) -> float | None:
-    milliseconds = found.get("milliseconds") or found.get("older")
-    seconds = (
-        float(milliseconds) / 1000
-        if milliseconds
-        else float(text)
-        if (text := found.get("seconds"))
-        else None
-    )
-    return seconds if seconds is None or seconds < 1e8 else None
-
-
-def _at_least(operation: _Operation, seconds: float | None) -> None:
-    """Blocking time is the longest of any rank."""
-    if seconds is not None:
-        operation.blocking = max(seconds, operation.blocking or 0)

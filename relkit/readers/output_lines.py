@@ -11,20 +11,46 @@ from relkit.model.clock import Stamp
 from relkit.readers import stamps
 
 _PREFIXES = re.compile(
-    r"\s*(?:(?:P\d+ +)?(?P<task>\d{1,6}): ?)?"
-    r"(?:(?P<host>(?=[\w.-]*\d)[a-z0-9][a-z0-9_.-]*): (?!error: ))?"
-    r"(?P<tee>\[[a-z_]+\d+\]:(?=\[rank|\[titan))?(?:\[rank(?P<rank>\d{1,7})\]: ?|\[[a-z_]+\d+\]:)?"
-)
-_FULL = re.compile(
-    r"(?<!\d)(?:\d{4}[-/]\d\d[-/]\d\d[T _]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|(?P<slashed>\d\d/\d\d/\d{4} \d\d:\d\d:\d\d)"
-    r"|[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d (?:[A-Z]{3,4} )?\d{4})"
-    # glog has no year; PyTorch's C++ form also leaves the month unpadded, and its fraction is not the clock's.
-    r"|(?<![\w])(?P<cpp>\[)?[IWEF](?P<month>\d\d?)(?P<day>\d\d) (?P<time>\d\d:\d\d:\d\d)(?P<fraction>\.\d+)"
+    r"""\s*(?:(?:P\d+\ +)?(?P<task>\d{1,6}):(?!\d\d:\d)\ ?)?               # srun --label
+    (?:(?!step|iter|epoch|rank|loss)(?=[\w.-]*\d)
+       (?P<host>[a-z0-9][a-z0-9_.-]*):\ (?!error:\ ))?                     # pdsh
+    (?:\[[a-z_]+\d+\]:(?=\[rank))?                                         # torchrun --tee: a local rank
+    (?:\[rank(?P<rank>\d{1,7})\]:(?=\ |\[[IWEF][\d ])|\[[a-z_]+\d+\]:)?    # PyTorch's global rank, or --tee
+    \s*""",
+    re.VERBOSE,
 )
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})"
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_ISO = re.compile(rf"\d\d\d\d[-/]\d\d[-/]\d\d[T _]{_CLOCK}(?:Z| UTC| ?[+-]\d\d:?\d\d(?![\d:]))?")
+# glog has no year; PyTorch's C++ form also leaves the month unpadded, and its fraction is not the clock's.
+_GLOG = re.compile(
+    r"(?<!\w)(?P<cpp>\[)?[IWEF](?P<year>20\d\d)?(?P<month>\d\d?)(?P<day>\d\d) "
+    r"(?P<time>\d\d:\d\d:\d\d)(?P<fraction>\.\d+)?"
+)
+_SPELLED = re.compile(
+    rf"""(?<![\w/.-])(?:
+      (?P<numbered>\d\d?[/.-]\d\d?[/.-]\d{{4}}|\d\d/\d\d/\d\d),?\ \d?\d:\d\d:\d\d(?:[.,]\d+)?(?:\ [AP]M)?
+    | \d\d?[ /-]{_MONTH}[ /-]\d\d(?:\d\d)?,?\ {_CLOCK}
+    | {_MONTH}\ +\d\d?,?\ (?:\d{{4}},?\ {_CLOCK}|{_CLOCK}(?:\ [AP]M)?(?:(?P<zone>\ [A-Z]{{3,4}})?\ 20\d\d\b)?)
+    | (?P<month>\d\d)[/-](?P<day>\d\d)\ (?P<time>{_CLOCK})
+    | (?P<compact>20\d{{6}})[T _-](?P<compact_time>{_CLOCK})
+    )""",
+    re.VERBOSE,
+)
+_EPOCH = re.compile(r"\[?(1\d{9}(?:\.\d+)?)[\] ]")
+_HAS_CLOCK = re.compile(r":\d\d:\d\d")
+_STAMP_WITHIN = 160
+# A date in a line of unknown wording is its stamp only near the start, and unless it is said to be another's.
+_LEAD_CHARACTERS = 56
+_OTHER_DATE = re.compile(
+    r"(?i)\beta\b|estim|expect|expir|until|limit|deadline|built|modif|creat|commit|end_?time"
+)
 _HOST_IN_MESSAGE = re.compile(
-    r"(?:^|\] )([\w.-]+):\d+:\d+ \[\d+\] |\bRank \d+, node ([\w.-]+),|^slurmstepd-([\w.-]+): |^[\d: .-]+\t([\w.-]+):\d+\t"
+    r"(?:^|\] )([\w.-]+):\d+:\d+ \[\d+\] "  # NCCL
+    r"|\bRank \d+, node ([\w.-]+),"  # Megatron
+    r"|^slurmstepd-([\w.-]+): "
+    r"|^[\d: .-]+\t([\w.-]+):\d+\t"  # OLMo-core
 )
 _RANK_IN_MESSAGE = re.compile(r"\b(?:Rank (\d{1,7}), node|on rank (\d{1,7}))")
 
@@ -40,34 +66,60 @@ class OutputLine(NamedTuple):
 
 
 def stamp_in(message: str, day_first: bool = False) -> Stamp | None:
-    match = _FULL.search(message, 0, 160)
-    if not match:
+    if match := _ISO.search(message, 0, _STAMP_WITHIN):
+        return stamps.plausible(stamps.parse(match[0].replace("_", " ")))
+    if not _HAS_CLOCK.search(message, 0, _STAMP_WITHIN):
+        match = _EPOCH.match(message)
+        return stamps.plausible(stamps.from_number(float(match[1]))) if match else None
+    if match := _GLOG.search(message, 0, _STAMP_WITHIN):
+        fraction = "" if match["cpp"] else match["fraction"] or ""
+        return _from_parts(match["year"], match["month"], match["day"], match["time"] + fraction)
+    match = _SPELLED.search(message, 0, _STAMP_WITHIN)
+    return _spelled(match, day_first) if match else None
+
+
+def _spelled(match: re.Match[str], day_first: bool) -> Stamp | None:
+    text = match[0]
+    if date := match["compact"]:
+        return _from_parts(date[:4], date[4:6], date[6:], match["compact_time"])
+    if match["month"]:
+        month, day = match["month"], match["day"]
+        if day_first or int(month) > 12:
+            month, day = day, month
+        return _from_parts(None, month, day, match["time"])
+    if match["zone"] and match["zone"] != " UTC":
+        text = text.replace(match["zone"], "")  # `date` names the zone that the other stamps leave out
+    day_first = day_first or bool(match["numbered"] and stamps.day_first_evidence(text))
+    return stamps.plausible(stamps.parse(text, day_first))
+
+
+def _from_parts(year: str | None, month: str, day: str, time: str) -> Stamp | None:
+    if not 1 <= int(month) <= 12:
         return None
-    if not match["time"]:
-        day_first = day_first or bool(match["slashed"] and stamps.day_first_evidence(match[0]))
-        return stamps.plausible(stamps.parse(match[0].replace("_", " "), day_first))
-    if not 1 <= int(match["month"]) <= 12:
+    return stamps.plausible(stamps.parse(f"{_MONTHS[int(month) - 1]} {day} {year or ''} {time}"))
+
+
+def leading_stamp(raw: str, day_first: bool = False) -> Stamp | None:
+    """The stamp of a line whose wording is not known."""
+    if not (clock := _HAS_CLOCK.search(raw, 0, _STAMP_WITHIN)):
+        return stamp_in(raw[:40])
+    prefixes = _PREFIXES.match(raw, 0, _STAMP_WITHIN)
+    assert prefixes
+    lead = raw[prefixes.end() : clock.start()]
+    if len(lead) > _LEAD_CHARACTERS or _OTHER_DATE.search(lead):
         return None
-    fraction = "" if match["cpp"] else match["fraction"]
-    return stamps.parse(f"{_MONTHS[int(match['month']) - 1]} {match['day']} {match['time']}{fraction}")
+    return stamp_in(raw[prefixes.end() : clock.end() + 20], day_first)
 
 
 def take_apart(number: int, raw: str, day_first: bool = False) -> OutputLine:
     prefixes = _PREFIXES.match(raw)
     assert prefixes
-    message = raw[prefixes.end() :].lstrip()
-    task, rank = prefixes["task"], prefixes["rank"]
-    # Under `--tee` with `--role rank`, as torchtitan runs, the rank only looks global.
-    rank = None if message.startswith("[titan") else rank
+    message = raw[prefixes.end() :]
+    task, host, rank = prefixes.groups()
     stamp = stamp_in(message, day_first)
+    # Every step line comes this way, and keywords would double the cost of the call.
     return OutputLine(
-        number,
-        raw,
-        message,
-        stamp,
-        int(task) if task else None,
-        prefixes["host"],
-        int(rank) if rank else None,
+        number, raw, message, stamp, int(task) if task else None, host, int(rank) if rank else None
     )
 
 

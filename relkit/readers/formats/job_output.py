@@ -9,97 +9,65 @@ its attempt.
 """
 
 import re
-from collections import Counter
-from functools import lru_cache
+from itertools import pairwise
 
 from relkit.model import clock, limits, rotation
 from relkit.model.clock import YEARLESS, Stamp
 from relkit.model.errors import UnrecognisedError
 from relkit.model.hosts import short_name
 from relkit.model.records import Checkpoint, JobError, Step
-from relkit.readers import cells, origins, output_lines, stamps
-from relkit.readers.attempt_story import AttemptStory, Groups
+from relkit.readers import origins, output_lines, output_messages, stamps
+from relkit.readers.attempt_story import AttemptStory
 from relkit.readers.calendar import Calendar
 from relkit.readers.logfile import Chunk, LogFile, decode
 from relkit.readers.output_lines import OutputLine
-from relkit.readers.scanner import Scanner
-from relkit.readers.signatures import Finding, RuleBook, load_rules
-from relkit.readers.training_wordings import WORDINGS, Wording
+from relkit.readers.output_messages import Bar, Kill, messages_for
+from relkit.readers.signatures import Finding, load_rules
+from relkit.readers.training_wordings import Groups, Wording, seconds_in
 
 NAME = "job-output"
 RANK = 90
 
-_KILL = re.compile(r"\*\*\* (JOB|STEP) (\d+)\S* ON \S+ CANCELLED AT (\S+)(?: DUE (?:TO|to) ([A-Z ]+))?")
-_KILL_STATES = {
-    "NODE": "NODE_FAIL",
-    "PREEMPTION": "PREEMPTED",
-    "TIME": "TIMEOUT",
-    "JOB": "REQUEUED",
-    "TASK": "FAILED",
-}
-_BAR = re.compile(r"\| *(\d{1,15})/\d+ \[[\d:]+<[^,]*, *(?:([\d.]+)(s/it|it/s)|\?it/s)[^\]]*\]")
-_CONTEXT = re.compile(
-    r"(?P<address_host>[\w.-]+):\d+:\d+ \[\d+\] NCCL INFO Bootstrap ?: Using (?:\[\d+\])?[\w.-]+:(?P<address>[\w.:]+)<"
-    r"|srun: error: (?P<task_host>[\w.-]+): tasks? (?P<tasks>[\d,-]+):"
-    r"|^host +: (?P<host>\S+)|^rank +: (?P<rank>\d{1,7}) |(?P<ignored>--- Logging error ---|Exception ignored (?:in|on))"
-)
-_CONTEXT_KEYWORDS = (
-    "CANCELLED AT",
-    "Bootstrap",
-    "srun: error:",
-    "host      :",
-    "rank      :",
-    "Logging error",
-    "Exception ignored",
-)
-_STARTS = frozenset({"banner", "fresh_start", "training_begins", "load_begins", "load_ends", "load_reported"})
-_AFTERMATH_SECONDS = 120  # lines stamped this soon after a kill line are the dying job's
+_HITS_TRIED = 500
 _STEPS_HELD = 50_000
+_PLAIN_LINES = 200  # how far to look for a stamp from each end of a stretch of unknown lines
+_RAISED = re.compile(r"[\w.]+(?:Error|Exception): |srun: error: |slurmstepd|\S+ \[\d+\] .*NCCL WARN ")
 
 
 def recognise(log: LogFile, lines: list[str]) -> bool:
     name = rotation.uncompressed(log.name)
-    if name.endswith((*origins.SOURCE_CODE, ".json", ".csv")) or lines[0].startswith("#!"):
+    if origins.is_document(name) or name.endswith((".json", ".csv")):
         return False
     if len(lines) == 1 < len(log.opening(2)):
         return False  # let every other format see more of the file first
-    if origins.job_id_in_name(name) or name.endswith((".out", ".err")):
+    if origins.looks_like_job_output(name):
         return True
-    rules = load_rules(log.options.rules)
-    for _, text, mask in _scanner(rules).hits(Chunk(log.head.encode(), 1, 0, 0, 0))[:500]:
-        message = output_lines.take_apart(0, text.rpartition("\r")[2][:2000] or text[:2000]).message
-        error = _error_in(rules, message, mask)
-        if _KILL.search(message) or _wording_in(rules, message, mask) or (error and error.rule.cause):
+    if lines[0].startswith("#!"):
+        return False
+    named = name.endswith((".out", ".err")) or (origins.job_id_in_name(name) and not name.endswith(".txt"))
+    return bool(named) or _reads_like_output(log)
+
+
+def _reads_like_output(log: LogFile) -> bool:
+    """Prose can mention an error or a save, so a bare phrase is not enough."""
+    messages = messages_for(load_rules(log.options.rules))
+    head = Chunk(log.head.encode(), first_line=1, lines=0, offset=0, rejected_before=0)
+    plain_records = 0
+    for number, text, mask in messages.scanner.hits(head)[:_HITS_TRIED]:
+        last_piece = text.rstrip("\r").rpartition("\r")[2]
+        line = output_lines.take_apart(number, last_piece[: limits.MESSAGE_CHARACTERS])
+        if output_messages.kill_in(line.message):
             return True
+        if (error := messages.error_in(line.message, mask)) and error.rule.cause:
+            if line.rank is not None or _RAISED.match(line.message):
+                return True
+        elif (match := messages.wording_in(line.message, mask)) and match[0].meaning != "nothing":
+            wording, _ = match
+            is_record = wording.meaning.startswith(("step", "save_", "load_"))
+            plain_records += is_record
+            if not wording.home_made or (is_record and line.stamp) or plain_records > 1:
+                return True
     return False
-
-
-@lru_cache(maxsize=8)
-def _scanner(rules: RuleBook) -> Scanner:
-    others = dict.fromkeys(map(str.lower, _CONTEXT_KEYWORDS), rules.first_free_bit)
-    for bit, wording in enumerate(WORDINGS, 1):
-        for keyword in map(str.lower, wording.keywords):
-            others[keyword] = others.get(keyword, 0) | rules.first_free_bit << bit
-    return Scanner(rules.masks("job", others))
-
-
-@lru_cache(maxsize=4096)
-def _wordings(mask: int) -> tuple[Wording, ...]:
-    return tuple(wording for bit, wording in enumerate(WORDINGS, 1) if mask >> bit & 1)
-
-
-def _wording_in(rules: RuleBook, message: str, mask: int) -> tuple[str, Groups] | None:
-    for wording in _wordings(mask // rules.first_free_bit):
-        if match := wording.pattern.search(message, 0, 1000):
-            return wording.meaning, match.groupdict()
-    return None
-
-
-def _error_in(rules: RuleBook, message: str, mask: int) -> Finding | None:
-    for rule in rules.candidates(mask % rules.first_free_bit):
-        if match := rule.search(message):
-            return rules.finding(rule, match)
-    return None
 
 
 def read(log: LogFile) -> None:
@@ -108,223 +76,187 @@ def read(log: LogFile) -> None:
 
 class _Reading:
     def __init__(self, log: LogFile) -> None:
-        self.log, self.rules = log, load_rules(log.options.rules)
+        self.log = log
+        self.messages = messages_for(load_rules(log.options.rules))
         self.day_first = log.options.date_order == "dmy"
-        self.calendar = Calendar(log, lambda text: output_lines.stamp_in(text, self.day_first))
-        self.stories = [AttemptStory(1)]
-        self.job_id = origins.job_id_in_name(log.name)
-        self.job_ids: dict[int, str] = {}  # by segment, from kill lines
-        self.hosts: dict[tuple[int, str, object], str] = {}  # by segment, then address, rank or task
-        self.peers: dict[int, str] = {}  # by line: the address that an error names
-        self.tasks: dict[int, int] = {}  # by line: the srun task that wrote an error
-        self.block_hosts: dict[int | None, str] = {}  # by task: the host of an open torchelastic entry
-        self.ignored: set[tuple[int | None, int | None]] = set()
-        self.bar: tuple[int, float | None] | None = None
+        self.calendar = Calendar(log, lambda text: output_lines.leading_stamp(text, self.day_first))
+        self.stories = [AttemptStory(number=0, line=1)]
+        self.excused: set[tuple[int | None, int | None]] = set()  # task and rank, in a harmless traceback
+        self.bar: Bar | None = None
         self.dated: Stamp | None = None
+        self.chunk = Chunk(b"", first_line=1, lines=0, offset=0, rejected_before=0)
+        self.chunk_lines: list[str] = []
+        self.known_line = 0  # the last line whose wording was known
+        self.in_steps = False  # and whether it was a step line
 
     def run(self) -> None:
-        log = self.log
-        for chunk in log.chunks():
+        for chunk in self.log.chunks():
             self.calendar.begin(chunk)
-            if chunk.offset == 0:
-                self._see_edge(decode(chunk.data[:4096]).split("\n")[:20], 1)
-            hits = _scanner(self.rules).hits(chunk)
-            for number, text, mask in hits:
+            self.chunk, self.chunk_lines, self.known_line = chunk, [], chunk.first_line - 1
+            for number, text, mask in self.messages.scanner.hits(chunk):
                 for piece in text.split("\r") if "\r" in text else (text,):
                     self._read(number, piece, mask)
-            last_hit = hits[-1][0] if hits else 0
-            if (after := chunk.first_line + chunk.lines - last_hit - 1) > 0:
-                tail = decode(chunk.data[-4096:]).split("\n")[-min(after, 20) - 1 :]
-                self._see_edge(tail[::-1], chunk.first_line + chunk.lines)
+            self._follow_plain_lines(chunk.first_line + chunk.lines + 1, None, begins_anew=False)
             self.calendar.end()
             if len(self.stories[-1].steps) > _STEPS_HELD:
-                self._add_steps(len(self.stories) - 1)
+                self._add_steps(self.stories[-1])
         self._close()
 
-    def _see_edge(self, texts: list[str], number: int) -> None:
-        """Lines with no keyword still show when the output began and ended."""
-        found = (output_lines.stamp_in(text, self.day_first) for text in texts)
-        if self.stories[-1].killed is None and (stamp := next(filter(None, found), None)):
-            self.stories[-1].see_stamp(self._complete(number, stamp))
-
-    def _complete(self, number: int, stamp: Stamp) -> Stamp:
-        stamp = self.calendar.complete(number, stamp)
-        self.dated = self.dated if stamp & YEARLESS else stamp
-        source = self.log.source
-        if source.stated_year is None and self.dated and source.last_yearless:
-            year = clock.nearest_year(clock.as_written(source.last_yearless), clock.as_written(self.dated))
-            source.stated_year = year - clock.new_years_passed(source.last_yearless)
-        return stamp
-
     def _read(self, number: int, text: str, mask: int) -> None:
-        if "%|" in text and (bar := _BAR.search(text)):
-            rate = cells.number(bar[2] or "")
-            self.bar = int(bar[1]), rate and (rate if bar[3] == "s/it" else 1 / rate)
-            text = text[bar.end() :]
+        if "%|" in text and (bar := output_messages.bar_in(text)):
+            self.bar, text = bar, bar.rest
         if not text or text.isspace():
             return
         line = output_lines.take_apart(number, text[: limits.MESSAGE_CHARACTERS], self.day_first)
-        if line.stamp is not None:
-            line = line._replace(stamp=self._complete(number, line.stamp))
-        if mask & self.rules.first_free_bit and self._read_context(line):
-            return
-        error = _error_in(self.rules, line.message, mask) if mask % self.rules.first_free_bit else None
+        if line.stamp is not None and (stamp := self._complete(number, line.stamp)) != line.stamp:
+            line = line._replace(stamp=stamp)
+        if mask & self.messages.context_bit:
+            if kill := output_messages.kill_in(line.message):
+                self._read_kill(line, kill)
+                return
+            self.stories[-1].hosts.learn(line)
+            if output_messages.announces_harmless_traceback(line.message):
+                self.excused.add((line.task, line.rank))
+        error = self.messages.error_in(line.message, mask)
         if error and error.rule.role != "noise":
             self._read_error(line, error)
-        elif wording := _wording_in(self.rules, line.message, mask):
-            meaning, found = wording
-            if meaning == "step" and "step" not in found and self.bar:
-                found |= {"step": str(self.bar[0]), "seconds": (self.bar[1] and f"{self.bar[1]:f}") or None}
-            if (epoch := found.get("epoch")) and line.stamp:
-                self.calendar.note_true_time(number, line.stamp, float(epoch) + float(found["seconds"] or 0))
-            getattr(self._story_for(line, meaning, found), meaning)(line, found)
+        elif match := self.messages.wording_in(line.message, mask):
+            self._read_wording(line, *match)
 
-    def _story_for(self, line: OutputLine, meaning: str, found: Groups) -> AttemptStory:
+    def _read_wording(self, line: OutputLine, wording: Wording, found: Groups) -> None:
+        is_step = wording.meaning == "step"
+        if is_step and self.bar and not found.get("step"):
+            seconds = self.bar.seconds
+            found |= {"step": str(self.bar.step), "seconds": f"{seconds:f}" if seconds else None}
+        elif (epoch := found.get("epoch")) and line.stamp:
+            self.calendar.note_true_time(line.number, line.stamp, float(epoch) + (seconds_in(found) or 0))
+        story = self._story_at(line, self.stories[-1].is_over_at(line, wording, found), is_step)
+        story.see_wording(line, wording, found)
+
+    def _read_kill(self, line: OutputLine, kill: Kill) -> None:
+        stamp = stamps.plausible(stamps.parse(kill.time))
+        line = line._replace(stamp=stamp and self._complete(line.number, stamp))
         story = self.stories[-1]
-        if self._begins_anew(story, line, meaning, found):
-            story = AttemptStory(line.number)
-            self.stories.append(story)
+        # An attempt has one JOB line, and its STEP lines may trail it.
+        is_over = story.is_long_dead_at(line.stamp, 1) if kill.state else story.is_long_dead_at(line.stamp)
+        story = self._story_at(line, is_over)
+        story.job_id = kill.job_id
+        if kill.state and line.stamp:
+            story.see_kill(line, kill.state)
+
+    def _read_error(self, line: OutputLine, finding: Finding) -> None:
+        rule, groups = finding.rule, finding.groups
+        if (line.task, line.rank) in self.excused and _RAISED.match(line.message):
+            self.excused.discard((line.task, line.rank))
+            if rule.id == "job-exception":  # Python itself says that it went on
+                return
+        if not rule.cause:
+            if self.stories[-1].killed is None:
+                self._story_at(line, begins_anew=False)
+            return
+        story = self._story_at(line, self.stories[-1].is_over_at_error(line, rule.cause))
+        node = groups.get("node") or output_lines.host_of(line)
+        error = JobError(
+            line=line.number,
+            segment=story.number,
+            job_id=None,
+            stamp=line.stamp or story.last,
+            stamped=line.stamp is not None,
+            not_after=None,
+            role=rule.role,
+            cause=rule.cause,
+            weak=rule.weak,
+            rule=rule.id,
+            node=node and short_name(node),
+            rank=output_lines.rank_of(line),
+            step_follows=False,
+            waited_seconds=seconds_in(groups) if rule.origin == "built-in" else None,
+            raw=line.raw,
+        )
+        story.see_error(line, error, groups.get("peer"))
+
+    def _story_at(self, line: OutputLine, begins_anew: bool, is_step: bool = False) -> AttemptStory:
+        # Between two step lines no other stamp tells anything, which keeps millions of them cheap.
+        if begins_anew or not (is_step and self.in_steps):
+            self._follow_plain_lines(line.number, line.stamp, begins_anew)
+        self.known_line, self.in_steps = line.number, is_step
+        story = self.stories[-1]
         if line.stamp is not None:
             story.see_stamp(line.stamp)
         return story
 
-    @staticmethod
-    def _begins_anew(story: AttemptStory, line: OutputLine, meaning: str, found: Groups) -> bool:
-        if meaning in _STARTS and (story.killed or story.has_progress or story.state):
-            # Ranks repeat a banner, and a slow one may do so after the first steps; its stamp shows that.
-            late_copy = line.stamp and story.last and clock.seconds_between(story.last, line.stamp) < 0
-            return not late_copy
-        if meaning == "step" and (step := found.get("step")) and story.last_step is not None:
-            if int(step) < story.last_step:  # a rollback, unless it is a slower rank's copy
-                if line.stamp and story.last:
-                    return (
-                        clock.seconds_between(story.last, line.stamp) > 1
-                        if not story.killed
-                        else clock.seconds_between(story.killed, line.stamp) > 1
-                    )
-                return story.killed is not None
-        if story.killed is None:
-            return False
-        if line.stamp is None:
-            return meaning == "error"
-        return clock.seconds_between(story.killed, line.stamp) > (
-            1 if meaning == "kill" else _AFTERMATH_SECONDS
-        )
+    def _follow_plain_lines(self, number: int, stamp: Stamp | None, begins_anew: bool) -> None:
+        """Lines of unknown wording still show when an attempt began and ended, and bound its errors."""
+        story, found = self.stories[-1], self._plain_stamps(number)
+        if story.killed:
+            found = [each for each in found if story.is_long_dead_at(each)]
+            parting = 0
+        else:
+            parting = _longest_silence(story.last, found, stamp) if begins_anew else len(found)
+        for each in found[:parting]:
+            story.see_stamp(each)
+        if begins_anew:
+            self.stories.append(story := AttemptStory(len(self.stories), line=number))
+            for each in found[parting:]:
+                story.see_stamp(each)
 
-    def _read_context(self, line: OutputLine) -> bool:
-        """Kill lines, and lines that tie ranks, tasks and addresses to hosts. Returns whether that is all."""
-        if kill := _KILL.search(line.message):
-            stamp = stamps.plausible(stamps.parse(kill[3]))
-            line = line._replace(stamp=stamp and self._complete(line.number, stamp))
-            story = self._story_for(line, "kill", {})
-            self.job_ids[len(self.stories) - 1] = kill[2]
-            if kill[1] == "JOB" and line.stamp:
-                story.end(line, _KILL_STATES.get((kill[4] or "").partition(" ")[0], "CANCELLED"), line.stamp)
-            return True
-        match, segment = _CONTEXT.search(line.message), len(self.stories) - 1
-        if not match:
-            return False
-        if match["address"]:
-            self.hosts[segment, "address", match["address"]] = short_name(match["address_host"])
-        elif match["tasks"]:
-            for first, last in re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", match["tasks"]):
-                for task in range(int(first), min(int(last or first), int(first) + 256) + 1):
-                    self.hosts[segment, "task", task] = short_name(match["task_host"])
-        elif match["host"]:
-            self.block_hosts[line.task] = short_name(match["host"])
-        elif match["rank"] and line.task in self.block_hosts:
-            self.hosts[segment, "rank", int(match["rank"])] = self.block_hosts.pop(line.task)
-        elif match["ignored"]:
-            self.ignored.add((line.task, line.rank))
-        return not match["tasks"]
+    def _plain_stamps(self, before: int) -> list[Stamp]:
+        numbers = range(self.known_line + 1, before)
+        if not numbers:
+            return []
+        lines = self.chunk_lines = self.chunk_lines or [*decode(self.chunk.data).split("\n"), ""]
+        found = []
+        for number in (*numbers[:_PLAIN_LINES], *numbers[_PLAIN_LINES:][-_PLAIN_LINES:]):
+            if stamp := output_lines.leading_stamp(lines[number - self.chunk.first_line], self.day_first):
+                found.append(self._complete(number, stamp))
+        return found
 
-    def _read_error(self, line: OutputLine, finding: Finding) -> None:
-        rule, groups = finding.rule, finding.groups
-        if rule.id == "job-exception" and (line.task, line.rank) in self.ignored:
-            self.ignored.discard((line.task, line.rank))  # Python itself says that it went on
-            return
-        if not rule.cause:
-            if line.stamp is not None and self.stories[-1].killed is None:
-                self.stories[-1].see_stamp(line.stamp)
-            return
-        story = self._story_for(line, "error", {})
-        node = groups.get("node") or output_lines.host_of(line)
-        waited = (
-            float(text) / 1000
-            if (text := groups.get("milliseconds"))
-            else cells.number(groups.get("seconds") or "")
-        )
-        if peer := groups.get("peer"):
-            self.peers[line.number] = peer
-        if line.task is not None:
-            self.tasks[line.number] = line.task
-        stamped = line.stamp is not None
-        story.error(
-            JobError(
-                *(
-                    line.number,
-                    len(self.stories) - 1,
-                    None,
-                    line.stamp or story.last,
-                    stamped,
-                    None,
-                    rule.role,
-                ),
-                *(
-                    rule.cause,
-                    rule.weak,
-                    rule.id,
-                    node and short_name(node),
-                    output_lines.rank_of(line),
-                    False,
-                    waited,
-                    line.raw,
-                ),
-            )
-        )
+    def _complete(self, number: int, stamp: Stamp) -> Stamp:
+        """Stamps with no year take it from a full stamp in the same file."""
+        stamp = self.calendar.complete(number, stamp)
+        if not stamp & YEARLESS:
+            self.dated = stamp
+        source = self.log.source
+        if source.last_yearless and source.stated_year is None and self.dated:
+            year = clock.nearest_year(clock.as_written(source.last_yearless), clock.as_written(self.dated))
+            source.stated_year = year - clock.new_years_passed(source.last_yearless)
+        return stamp
 
-    def _id_of(self, segment: int) -> str | None:
+    def _job_ids(self) -> list[str | None]:
         """A kill line outranks the file's name, except for an array task, whose kill line has the raw id."""
-        if self.job_id and "_" in self.job_id:
-            return self.job_id
-        later = (self.job_ids[each] for each in sorted(self.job_ids) if each >= segment)
-        return next(later, None) or self.job_ids.get(max(self.job_ids, default=0)) or self.job_id
+        named = origins.job_id_in_name(self.log.name)
+        if named and "_" in named:
+            return [named] * len(self.stories)
+        job_id = next((story.job_id for story in reversed(self.stories) if story.job_id), named)
+        job_ids = []
+        for story in reversed(self.stories):
+            job_id = story.job_id or job_id
+            job_ids.append(job_id)
+        return job_ids[::-1]
 
-    def _add_steps(self, segment: int) -> None:
-        # Steps take their job from their segment, whose kill line may be yet to come.
-        story = self.stories[segment]
-        self.log.add_rows(Step, [(step[0], segment, *step[2:]) for step in story.steps])
+    def _add_steps(self, story: AttemptStory) -> None:
+        self.log.add_rows(Step, story.steps)
         story.steps = []
 
     def _close(self) -> None:
-        log = self.log
-        for segment, story in enumerate(self.stories):
-            job_id = self._id_of(segment)
-            self._add_steps(segment)
-            log.add_rows(Checkpoint, story.checkpoints(segment, job_id))
-            log.add_rows(
-                JobError, [error._replace(job_id=job_id) for error in self._located(segment, story.errors)]
-            )
-            log.add(story.segment(segment, job_id))
+        log, job_ids = self.log, self._job_ids()
+        for story, job_id in zip(self.stories, job_ids, strict=True):
+            self._add_steps(story)
+            log.add_rows(Checkpoint, story.checkpoints.rows(story.number, job_id, story.has_steps))
+            errors = story.hosts.located(story.errors)
+            log.add_rows(JobError, [error._replace(job_id=job_id) for error in errors])
+            log.add(story.segment(job_id))
             log.source.records += story.state is not None
-        log.source.job_id = self._id_of(0)
+        log.source.job_id = job_ids[0]
         self.calendar.close()
         if not log.source.records and not origins.looks_like_job_output(log.name):
             raise UnrecognisedError
 
-    def _located(self, segment: int, errors: list[JobError]) -> list[JobError]:
-        """Name each error's node. For a silent peer that is the peer, and the one that most hosts name."""
-        complaints = {(self.peers[error.line], error.node) for error in errors if error.line in self.peers}
-        votes = Counter(peer for peer, _ in complaints).most_common(2)
-        agreed = votes[0][0] if votes and (len(votes) == 1 or votes[0][1] > votes[1][1]) else None
-        located = []
-        for error in errors:
-            if error.line in self.peers:
-                error = error._replace(node=self.hosts.get((segment, "address", agreed)), rank=None)
-            elif not error.node:
-                by_rank = self.hosts.get((segment, "rank", error.rank))
-                error = error._replace(
-                    node=by_rank or self.hosts.get((segment, "task", self.tasks.get(error.line)))
-                )
-            located.append(error)
-        return located
+
+def _longest_silence(before: Stamp | None, found: list[Stamp], after: Stamp | None) -> int:
+    """How many of the stamps found between two attempts belong to the first."""
+    if not found:
+        return 0
+    edges = [before or found[0], *found, after or found[-1]]
+    gaps = [clock.seconds_between(earlier, later) for earlier, later in pairwise(edges)]
+    return gaps.index(max(gaps))
