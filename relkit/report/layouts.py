@@ -39,7 +39,7 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
     ),
     "mttf": (
         *(
-            C("gpus_max", "GPUs up to"),
+            C("gpus_max", "Max GPUs"),
             C("attempts", priority=3),
             C("hours", priority=3),
             C("failures", priority=1),
@@ -50,6 +50,8 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
             C("mttf_with_unknown_hours", "With unknown (h)", priority=4),
         ),
     ),
+    "mttf.size_law": ("verdict", C("exponent", format="number"), "failures"),
+    "rate.trend": ("verdict", C("factor_per_30_days", "Factor every 30 days", "number"), "p_value"),
     "rate": (
         *(C("period_start", "From", "date"), "node_days", C("failures", priority=1), _RATE),
         *(C("unknown_failures", "Unknown"), C("per_1000_gpu_hours", "Per 1,000 GPU-h", priority=3)),
@@ -57,7 +59,8 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
     "compare": (
         *(
             "group",
-            C("per_1000_node_days", "Its rate"),
+            C("failures", priority=3),
+            _RATE,
             "base",
             C("base_per_1000_node_days", "Base rate", "number", priority=1),
         ),
@@ -86,6 +89,10 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         ),
     ),
     "ettr.cluster": (C("part", format="label"), "gpu_hours", "share"),
+    "ettr.intervals": (
+        *(C("run_id", priority=3), "job_id", C("attempt", "Try"), C("part", priority=1)),
+        *(C("start_time", priority=1), C("end_time", priority=1), C("gpus", priority=4)),
+    ),
     "cascades": (
         *(
             "cascade_id",
@@ -169,6 +176,17 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         C("median_minutes", format="number", priority=1),
         C("mean_minutes", format="number"),
         C("p90_minutes", "90th percentile (min)", "number"),
+    ),
+    "recovery.failures": (
+        *("job_id", C("attempt", "Try", priority=4), C("time", priority=2), _CAUSE, C("node", priority=3)),
+        *(C("gpus", priority=4), C("restart", "By", priority=3)),
+        *(C(f"{stage}_minutes", format="number", priority=1) for stage in ("detect", "restart", "regain")),
+    ),
+    "hazard.weibull": (C("shape", format="number"), "scale_hours", "gaps"),
+    "downtime.summary": (
+        *("nodes", C("days", priority=3), "outages", C("down_node_days", "Node-days down"), "availability"),
+        *(C("most_nodes_down", "Most down"), C("median_repair_hours", priority=1)),
+        *(C("mean_repair_hours", priority=3), C("gpu_hours", "GPU-h"), _COST),
     ),
     "recovery.chains": (
         "restart",

@@ -130,7 +130,9 @@ def _timeline(overview: Overview) -> Chart | None:
 
 def _checkpoints(overview: Overview, style: Style) -> Section:
     result = overview.checkpoints
-    return style.section("Checkpoints", result, style.table("checkpoints", result.table))
+    notes = ("How each run saved. The gain from its best interval is expected, not measured.", *result.notes)
+    table = style.table("checkpoints", result.table)
+    return style.section("Checkpoints", replace(result, notes=notes), table)
 
 
 def _recovery(overview: Overview, style: Style) -> Section:
@@ -238,5 +240,7 @@ def _jobs(overview: Overview, style: Style) -> Section:
     if result.missing:
         return style.section("Workload", result)
     sizes, states = (result.table.filter(pl.col("by") == each) for each in ("size", "state"))
-    by_size = None if style.brief else style.table("jobs", sizes, title="By size", head=_WHOLE)
+    if style.brief:
+        return style.section("Workload", result, Paragraph(f"By size and state: {style.command('jobs')}"))
+    by_size = style.table("jobs", sizes, title="By size", head=_WHOLE)
     return style.section("Workload", result, by_size, style.table("jobs", states, title="By final state"))
