@@ -8,6 +8,7 @@ timed AS (
     SELECT m.* EXCLUDE (stamp), c.rank, c.cluster, CASE WHEN several THEN c.cluster END AS home,
            date_trunc('second', utc(dated(stamp, first_year), zone_number)) AS time
     FROM record_job_marks m JOIN clocks c USING (source_id), log_clusters
+    WHERE NOT (c.format = 'pbs' AND mark = 'cancel')  -- a PBS delete ends nothing until its E record follows
 ),
 -- A cancel request for an array, a range of it or a heterogeneous job reaches each part.
 part_cancels AS (

@@ -1,10 +1,43 @@
 -- Event records to events: UTC times, a node for each, and copies from several logs counted once.
 
-CREATE OR REPLACE TEMP VIEW timed_events AS
-SELECT r.* EXCLUDE (stamp, node, job_id, cluster), coalesce(r.node, CASE WHEN rule NOT IN ('controller', 'table') THEN s.node END) AS node,
+CREATE OR REPLACE TEMP VIEW stamped_events AS
+SELECT r.* EXCLUDE (stamp, node, job_id, cluster),
+       coalesce(r.node, CASE WHEN rule NOT IN ('controller', 'table') THEN s.node END) AS node,
        coalesce(raw_ids.job_id, r.job_id) AS job_id, coalesce(r.cluster, s.cluster) AS cluster,
        utc(dated(stamp, first_year), zone_number) AS time, (rank::BIGINT << 20) + section AS log
 FROM record_events r JOIN fact_sources s USING (source_id) LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id;
+
+-- Lines with only an uptime. One that falls by more than a minute begins another boot.
+CREATE OR REPLACE TEMP TABLE undated AS
+WITH falls AS (
+    SELECT record_id, node, log, line, uptime, trim(substr(raw, message_at + 1)) AS message,
+           coalesce(uptime < lag(uptime) OVER (PARTITION BY node, log ORDER BY line) - 60e6, false) AS rebooted
+    FROM stamped_events
+    WHERE record_id IN (SELECT record_id FROM record_events WHERE stamp IS NULL AND uptime IS NOT NULL) AND node IS NOT NULL
+)
+SELECT *, sum(rebooted::INTEGER) OVER (PARTITION BY node, log ORDER BY line) AS boot FROM falls;
+
+-- A line that another log has with both clocks dates the rest of its boot. A boot's first seconds read
+-- the same in every boot, so they date nothing, and nor does a line whose twins disagree.
+CREATE OR REPLACE TEMP TABLE borrowed_times AS
+WITH anchors AS (
+    SELECT u.record_id, min(twin.time) - to_microseconds(u.uptime) AS booted
+    FROM undated u JOIN stamped_events twin USING (node, uptime)
+    WHERE u.uptime >= 10e6 AND twin.time IS NOT NULL AND trim(substr(twin.raw, twin.message_at + 1)) = u.message
+    GROUP BY u.record_id, u.uptime HAVING max(twin.time) <= min(twin.time) + INTERVAL 2 MINUTE
+),
+neighbours AS (
+    SELECT record_id, uptime, booted, CASE WHEN booted IS NOT NULL THEN {uptime: uptime, booted: booted} END AS anchor,
+           last(anchor IGNORE NULLS) OVER (in_boot ROWS UNBOUNDED PRECEDING) AS before,
+           first(anchor IGNORE NULLS) OVER (in_boot ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS after
+    FROM undated LEFT JOIN anchors USING (record_id) WINDOW in_boot AS (PARTITION BY node, log, boot ORDER BY line)
+)
+SELECT record_id, to_microseconds(uptime) + CASE WHEN after.uptime - uptime < uptime - before.uptime THEN after.booted
+                                                 ELSE coalesce(before.booted, after.booted) END AS borrowed
+FROM neighbours WHERE booted IS NULL AND coalesce(before, after) IS NOT NULL;
+
+CREATE OR REPLACE TEMP VIEW timed_events AS
+SELECT * EXCLUDE (borrowed) REPLACE (coalesce(time, borrowed) AS time) FROM stamped_events LEFT JOIN borrowed_times USING (record_id);
 
 -- Only a message that one node wrote to more than one log can have a copy.
 CREATE OR REPLACE TEMP TABLE maybe_copies AS

@@ -7,7 +7,8 @@ from relkit.store.frames import script
 
 RULE = (
     "Requeues of one id are one run. Different ids are linked when user, name and size match, they do not "
-    "overlap, the earlier did not complete (or its checkpoint steps go on), and the gap is under 24 h."
+    "overlap, the earlier did not complete (or its checkpoint steps go on), and the gap is under 24 h. "
+    "The jobs of one Megatron progress file need not match or have failed."
 )
 
 

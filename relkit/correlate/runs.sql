@@ -3,10 +3,21 @@
 -- was submitted within a day. Made on demand, so that only the commands that need runs pay for the sort.
 
 CREATE OR REPLACE TEMP TABLE ${name} AS
-WITH wanted AS (SELECT job_key, "user", name FROM fact_attempts WHERE ${wanted}),
+-- Megatron's progress file is written by all the jobs of one run, whatever they are called. It goes by
+-- its first job, so that a copy of it is the same journal.
+WITH entries AS (
+    SELECT DISTINCT job_id, first_time, last_time, arg_min(job_id, line) OVER (PARTITION BY source_id) AS journal
+    FROM record_checkpoints JOIN fact_sources USING (source_id) WHERE format = 'megatron-progress'
+),
+journals AS (
+    SELECT job_key, min(journal) AS journal FROM fact_attempts JOIN entries USING (job_id)
+    WHERE start_time < last_time + INTERVAL 1 DAY AND until > first_time - INTERVAL 1 DAY GROUP BY job_key
+),
+wanted AS (SELECT job_key, "user", name FROM fact_attempts WHERE (${wanted}) OR job_key IN (SELECT job_key FROM journals)),
 candidates AS (
     FROM fact_attempts
-    WHERE start_time IS NOT NULL AND (job_key IN (SELECT job_key FROM wanted) OR hash("user", name) IN (SELECT hash("user", name) FROM wanted))
+    WHERE start_time IS NOT NULL
+      AND (job_key IN (SELECT job_key FROM wanted) OR hash("user", name) IN (SELECT hash("user", name) FROM wanted))
 ),
 resumed AS (
     SELECT attempt_id, max(step) AS step FROM (
@@ -14,28 +25,36 @@ resumed AS (
         UNION ALL SELECT attempt_id, resumed_step FROM fact_training) GROUP BY attempt_id
 ),
 saved AS (SELECT attempt_id, min(step) AS first, max(step) AS last FROM fact_checkpoints WHERE operation = 'save' GROUP BY attempt_id),
--- Megatron's progress file is written by all the jobs of one run, whatever they are called.
-journals AS (
-    SELECT attempt_id, min(path) AS journal FROM fact_checkpoints JOIN fact_sources USING (source_id)
-    WHERE format = 'megatron-progress' GROUP BY attempt_id
-),
 jobs AS (
     SELECT job_key, min(job_id) AS job_id, min(start_time) AS start_time, max(until) AS until,
            min(coalesce(submit_time, start_time)) AS submit_time, bool_or(state = 'COMPLETED') AS completed,
            min(resumed.step) AS resumed_step, max(saved.last) AS saved_step,
            -- Array siblings and heterogeneous parts are never linked, nor jobs about which too little is known.
            CASE WHEN min(name) IS NOT NULL AND min("user") IS NOT NULL AND NOT regexp_matches(min(job_id), '[_+\[]')
-                THEN hash(min(cluster), min("user"), min(name), max(gpus), max(nodes))
-                WHEN min(journal) IS NOT NULL THEN hash(min(journal)) END AS family
-    FROM candidates LEFT JOIN resumed USING (attempt_id) LEFT JOIN saved USING (attempt_id) LEFT JOIN journals USING (attempt_id)
+                THEN hash(min(cluster), min("user"), min(name), max(gpus), max(nodes)) END AS namesakes
+    FROM candidates LEFT JOIN resumed USING (attempt_id) LEFT JOIN saved USING (attempt_id)
     GROUP BY job_key
 ),
-kin AS (FROM jobs WHERE family IN (SELECT family FROM jobs GROUP BY family HAVING count(*) > 1)),
+-- A job that died before its first save is in no journal, and goes with its nearest namesake that is.
+journalled AS (
+    SELECT job_key, journal AS own_journal,
+           coalesce(last(journal IGNORE NULLS) OVER (by_start ROWS UNBOUNDED PRECEDING),
+                    first(journal IGNORE NULLS) OVER (by_start ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)) AS near_journal
+    FROM jobs LEFT JOIN journals USING (job_key)
+    WHERE journal IS NOT NULL OR namesakes IN (SELECT namesakes FROM jobs JOIN journals USING (job_key))
+    WINDOW by_start AS (PARTITION BY namesakes ORDER BY start_time, job_id)
+),
+families AS (
+    SELECT *, CASE WHEN near_journal IS NULL THEN namesakes ELSE hash(near_journal) END AS family
+    FROM jobs LEFT JOIN journalled USING (job_key)
+),
+kin AS (FROM families WHERE family IN (SELECT family FROM families GROUP BY family HAVING count(*) > 1)),
 judged AS (
     SELECT job_key, family, start_time, job_id, coalesce(
                start_time >= max(until) OVER (by_start ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
                AND submit_time < lag(until) OVER by_start + INTERVAL 24 HOUR
-               AND (NOT lag(completed) OVER by_start OR resumed_step = lag(saved_step) OVER by_start), false) AS linked
+               AND (NOT lag(completed) OVER by_start OR resumed_step = lag(saved_step) OVER by_start
+                    OR own_journal = lag(own_journal) OVER by_start), false) AS linked
     FROM kin WINDOW by_start AS (PARTITION BY family ORDER BY start_time, job_id, until)
 ),
 heads AS (

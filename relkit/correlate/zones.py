@@ -40,7 +40,7 @@ def revealed_zone(clues: Iterable[tuple[int, int]]) -> str | None:
 
 
 def offset_sql(zone: tzinfo, first: int, last: int) -> str:
-    """An expression for the microseconds by which the local stamp `s` is ahead of UTC, between two epochs."""
+    """SQL for the microseconds by which the local stamp `s` is ahead of UTC, between two epochs."""
     changes = []
     if isinstance(zone, ZoneInfo):
         for day in range(first - 2 * _DAY, last + 2 * _DAY, _DAY):
@@ -66,4 +66,5 @@ def _search(changes: Sequence[tuple[int, int, int]], otherwise: int) -> str:
         if before > after
         else first_pass
     )
-    return f"CASE WHEN s < {edge} THEN {_search(changes[:middle], before)} ELSE {_search(changes[middle + 1 :], after)} END"
+    earlier, later = _search(changes[:middle], before), _search(changes[middle + 1 :], after)
+    return f"CASE WHEN s < {edge} THEN {earlier} ELSE {later} END"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from relkit.model.errors import InputError
 
 STANDARD_INPUT = "<stdin>"
+UNREADABLE = "Cannot be read"
 
 
 class Found(NamedTuple):
@@ -20,6 +21,11 @@ class Found(NamedTuple):
     size: int
     modified_ns: int
     changed_ns: int
+
+    @property
+    def signature(self) -> tuple[int, int, int]:
+        """What any change to the file changes."""
+        return self.size, self.modified_ns, self.changed_ns
 
 
 class Skipped(NamedTuple):
@@ -40,9 +46,11 @@ def check_exist(paths: Iterable[str | Path]) -> None:
 
 
 def discover(
-    paths: Iterable[str | Path], scratch: Path, own_files: set[str]
+    paths: Iterable[str | Path], scratch: Path, own_files: Iterable[str | Path]
 ) -> tuple[list[Found], list[Skipped]]:
-    """Files in order of name, each once. `own_files` are relkit's, such as the database, and go unmentioned."""
+    """Files in order of name, each once. `own_files`, such as the database, go unmentioned."""
+    # Known by inode: to open and close the database under any name would give up its lock.
+    own = {(status.st_dev, status.st_ino) for status in map(os.stat, filter(os.path.exists, own_files))}
     found: dict[str, Found] = {}
     skipped: list[Skipped] = []
     folders: set[tuple[int, int]] = set()
@@ -57,7 +65,7 @@ def discover(
                 if os.path.isdir(path)
                 else os.path.join(os.path.realpath(folder), name)
             )
-            results = _walk(top, "" if os.path.isdir(path) else name, folders, own_files)
+            results = _walk(top, "" if os.path.isdir(path) else name, folders, own)
         for each in results:
             if isinstance(each, Skipped):
                 skipped.append(each)
@@ -77,15 +85,15 @@ def _spooled(path: str, copy: Path) -> Found:
 
 
 def _walk(
-    top: str, relative: str, folders: set[tuple[int, int]], own_files: set[str]
+    top: str, relative: str, folders: set[tuple[int, int]], own: set[tuple[int, int]]
 ) -> Iterator[Found | Skipped]:
     pending = [(top, relative)]
     while pending:
         path, relative = pending.pop()
-        if path in own_files:
-            continue
         try:
             status = os.stat(path)
+            if (status.st_dev, status.st_ino) in own:
+                continue
             if stat.S_ISREG(status.st_mode):
                 yield Found(
                     path,
@@ -107,4 +115,4 @@ def _walk(
                     (os.path.join(path, name), f"{relative}/{name}" if relative else name) for name in names
                 ]
         except OSError as error:
-            yield Skipped(printable(path), f"Cannot be read: {error.strerror}.", refused=True)
+            yield Skipped(printable(path), f"{UNREADABLE}: {error.strerror}.", refused=True)

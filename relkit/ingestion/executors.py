@@ -4,8 +4,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from multiprocessing import get_context
 
 from relkit.ingestion.discovery import Found
@@ -55,7 +56,8 @@ def run_in_pool(tasks: Sequence[Task], advance: Advance, workers: int) -> list[O
         min(workers, len(tasks)), get_context("spawn"), _prepare_worker, (os.getpid(),)
     )
     try:
-        futures = {pool.submit(run_task, task): task for task in tasks}
+        with _interrupts_held():
+            futures = {pool.submit(run_task, task): task for task in tasks}
         for future in as_completed(futures):
             future.result()
             advance(sum(found.size for found in futures[future].files))
@@ -64,7 +66,7 @@ def run_in_pool(tasks: Sequence[Task], advance: Advance, workers: int) -> list[O
     except BrokenExecutor:
         raise RelkitError(
             "A worker process died, perhaps killed for want of memory. Nothing was stored.",
-            "Try --workers 1.",
+            "Try --workers 1. A script that calls relkit needs the guard `if __name__ == '__main__':`.",
         ) from None
     finally:
         for process in (pool._processes or {}).values():  # Ctrl-C must not wait for a long file
@@ -72,9 +74,17 @@ def run_in_pool(tasks: Sequence[Task], advance: Advance, workers: int) -> list[O
         pool.shutdown(cancel_futures=True)
 
 
-def _prepare_worker(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started here inherit the mask, so a terminal's Ctrl-C reaches only the parent."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
+
+def _prepare_worker(parent: int) -> None:
     def leave_when_orphaned() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)

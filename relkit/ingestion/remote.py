@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +13,7 @@ from relkit.model.errors import RelkitError
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
+_POLL_SECONDS = 5
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], 
         ) from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise RelkitError(
             f"Cannot reach the dask scheduler at {address}: {error}.",
             "Check the address and any TLS settings.",
@@ -37,37 +39,41 @@ def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], 
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:
             raise RelkitError(
-                f"The dask scheduler at {address} has had no worker for {_WORKER_SECONDS} s. Nothing was stored.",
-                "Start workers, or leave out --scheduler.",
+                f"The dask scheduler at {address} has had no worker for {_WORKER_SECONDS} s.",
+                "Nothing was stored. Start workers, or leave out --scheduler.",
             ) from None
+
+    def next_outcome(waiting: list[Any]) -> tuple[Any, Outcome]:
+        while True:
+            try:
+                done = distributed.wait(waiting, _POLL_SECONDS, "FIRST_COMPLETED").done.pop()
+                return done, done.result(_POLL_SECONDS)  # a worker may be lost with the result on it
+            except TimeoutError:
+                await_worker()
 
     def run(tasks: Sequence[Task], advance: Advance) -> list[Outcome]:
         futures = {client.submit(_run_remotely, task, __version__, pure=False): task for task in tasks}
         outcomes: dict[Any, Outcome] = {}
-        while waiting := [future for future in futures if future not in outcomes]:
-            try:
-                done = distributed.wait(waiting, timeout=5, return_when="FIRST_COMPLETED").done
-            except TimeoutError:
-                await_worker()
-                continue
-            for future in done:
-                try:
-                    outcomes[future] = future.result()
-                except (
-                    distributed.KilledWorker,
-                    distributed.client.FutureCancelledError,
-                    ImportError,
-                ) as error:
-                    raise RelkitError(
-                        f"The workers at {address} could not finish: {error}. Nothing was stored.",
-                        "Check that they have relkit installed and enough memory.",
-                    ) from None
+        try:
+            while waiting := [future for future in futures if future not in outcomes]:
+                future, outcome = next_outcome(waiting)
+                outcomes[future] = outcome
                 advance(sum(found.size for found in futures[future].files))
+        except (
+            distributed.KilledWorker,
+            CancelledError,
+            distributed.comm.CommClosedError,
+            ImportError,
+        ) as error:
+            raise RelkitError(
+                f"The workers at {address} could not finish: {error} Nothing was stored.",
+                "Check that the scheduler is up, and that the workers have relkit and enough memory.",
+            ) from None
         return [outcomes[future] for future in futures]
 
     with client:
         await_worker()
-        yield max(2, sum(client.nthreads().values())), run
+        yield max(2, len(client.nthreads())), run
 
 
 def _run_remotely(task: Task, version: str) -> Outcome:

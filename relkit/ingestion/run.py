@@ -17,7 +17,7 @@ from relkit.model.errors import InputError
 from relkit.model.options import ReadOptions
 from relkit.model.records import Source
 from relkit.store import contributions, versions
-from relkit.store.connection import Connection, Resources, writing
+from relkit.store.connection import Resources, writing
 from relkit.store.contributions import FileState
 
 if TYPE_CHECKING:
@@ -55,44 +55,63 @@ def ingest(
         rules=tuple(p.absolute() for p in options.rules),
     )
     digest = _digest(options)
-    with writing(database, resources) as (connection, scratch):
-        own = (database, f"{database}.wal", *options.rules, options.mapping or database, "relkit.toml")
-        files, skipped = discovery.discover(paths, scratch, {os.path.realpath(path) for path in own})
-        known = contributions.known_files(connection)
-        changed, unchanged, usable = [], 0, 0
-        for found in files:
-            state = known.get(found.file)
-            if state and state[1:5] == (*found[3:], digest):
-                unchanged, usable = unchanged + bool(state.usable), usable + state.usable
-                skipped += (
-                    [Skipped(*each) for each in json.loads(state.skipped)] if state.skipped != "[]" else []
-                )
-            else:
-                changed.append(found)
-        stored = contributions.known_sources(connection) if changed else []
-        outcomes = (
-            _read(changed, stored, options, digest, scratch, resources, workers, scheduler, progress)
-            if changed
-            else []
-        )
+    with writing(database, resources, create=True) as (connection, scratch):
+        outdated = not versions.is_current(connection)
+        connection.begin()
+        versions.migrate(connection)
+        own = [database, f"{os.path.realpath(database)}.wal", "relkit.toml", *_option_files(options)]
+        files, skipped = discovery.discover(paths, scratch, own)
+        changed, unchanged = _sort_out(files, contributions.known_files(connection), digest)
+        stored: list[Source] = []
+        outcomes: list[Outcome] = []
+        if changed:
+            stored = contributions.known_sources(connection)
+            outcomes = _read(
+                changed, stored, options, digest, scratch, resources, workers, scheduler, progress
+            )
         read = [source for outcome in outcomes for source in outcome.sources]
-        skipped += [
-            each for outcome in outcomes for problems in outcome.skipped.values() for each in problems
-        ]
-        _refuse_if_due(usable + len(read), skipped, read, strict)
+        skipped += _skipped_parts(unchanged, outcomes)
+        still_usable = sum(state.usable > 0 for state in unchanged)
+        _refuse_if_due(still_usable + len(read), skipped, read, strict)
         replaced = 0
-        if changed or not versions.is_current(connection):
-            progress("Storing", 0, 0)
-            connection.begin()
-            versions.migrate(connection)
-            replaced = _store(connection, changed, outcomes, stored, digest)
-            if read or not versions.is_current(connection):
-                from relkit.correlate.rebuild import rebuild
+        if changed or outdated:
+            from relkit.correlate.rebuild import rebuild
+            from relkit.ingestion.storing import store
 
+            progress("Storing", 0, 0)
+            replaced = store(connection, changed, outcomes, stored, digest)
+            if read or outdated:
                 progress("Correlating", 0, 0)
                 rebuild(connection)
             connection.commit()
-    return Ingestion(tuple(read), unchanged, tuple(sorted(skipped)), replaced)
+    return Ingestion(tuple(read), still_usable, tuple(sorted(skipped)), replaced)
+
+
+def _option_files(options: ReadOptions) -> list[Path]:
+    return [path for path in (options.mapping, *options.rules) if path]
+
+
+def _sort_out(
+    files: list[Found], known: dict[str, FileState], digest: str
+) -> tuple[list[Found], list[FileState]]:
+    """The files to read, and what is known of those that need no reading."""
+    changed, unchanged = [], []
+    for found in files:
+        state = known.get(found.file)
+        if state and state[1:5] == (*found.signature, digest):
+            unchanged.append(state)
+        else:
+            changed.append(found)
+    return changed, unchanged
+
+
+def _skipped_parts(unchanged: list[FileState], outcomes: "list[Outcome]") -> list[Skipped]:
+    before = [
+        Skipped(*each) for state in unchanged if state.skipped != "[]" for each in json.loads(state.skipped)
+    ]
+    return before + [
+        each for outcome in outcomes for problems in outcome.skipped.values() for each in problems
+    ]
 
 
 def _digest(options: ReadOptions) -> str:
@@ -100,7 +119,7 @@ def _digest(options: ReadOptions) -> str:
     digest = hashlib.blake2b(
         repr((__version__, replace(options, mapping=None, rules=()))).encode(), digest_size=8
     )
-    for path in filter(None, (options.mapping, *options.rules)):
+    for path in _option_files(options):
         try:
             digest.update(path.read_bytes())
         except OSError as error:
@@ -184,51 +203,3 @@ _WHAT_IS_READ = (
     "relkit reads scheduler accounting, node logs, job output and checkpoint records. "
     "For a table with other columns, use --mapping FILE."
 )
-
-
-def _store(
-    connection: Connection,
-    files: list[Found],
-    outcomes: "list[Outcome]",
-    stored: list[Source],
-    digest: str,
-) -> int:
-    """Returns how many sources were replaced because their options changed."""
-    by_id = {source.source_id: source for source in stored}
-    resumed = {source_id: line for outcome in outcomes for source_id, line in outcome.resumed.items()}
-    reread = {found.file for found in files}
-    superseded = set()
-    for source_id, path in (pair for outcome in outcomes for pair in outcome.contained):
-        old = by_id[source_id]
-        # Under another name it is the same log only if it has left the old name, as in a rotation.
-        moved = old.options == digest and (old.file in reread or not os.path.exists(old.file))
-        piped = old.file == discovery.STANDARD_INPUT and old.node is not None and old.options != digest
-        if source_id not in resumed and not piped and (old.path == path or moved):
-            superseded.add(source_id)
-    contributions.remove_sources(connection, sorted(superseded))
-    contributions.trim_sources(connection, resumed)
-    sources = [source for outcome in outcomes for source in outcome.sources]
-    contributions.add_sources(connection, sources)
-    parts = defaultdict(list)
-    for table, paths in (pair for outcome in outcomes for pair in outcome.parts.items()):
-        parts[table] += paths
-    for table, paths in parts.items():
-        contributions.add_records(
-            connection, table, paths, [each for outcome in outcomes for each in outcome.dropped]
-        )
-    usable: dict[str, int] = defaultdict(int)
-    for source in sources:
-        usable[source.file] += 1
-    skipped = {file: problems for outcome in outcomes for file, problems in outcome.skipped.items()}
-    # A file that could not be opened may be readable next time without having changed.
-    settled = {
-        found.file: found
-        for found in files
-        if not any("Cannot be read" in s.reason for s in skipped[found.file])
-    }
-    states = [
-        FileState(file, *found[3:], digest, usable[file], json.dumps(skipped[file]))
-        for file, found in settled.items()
-    ]
-    contributions.save_files(connection, states)
-    return sum(by_id[source_id].options != digest for source_id in superseded)

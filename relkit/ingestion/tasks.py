@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
-from relkit.ingestion.discovery import STANDARD_INPUT, Found, Skipped
+from relkit.ingestion.discovery import STANDARD_INPUT, UNREADABLE, Found, Skipped
 from relkit.model import rotation
 from relkit.model.errors import InputError, UnrecognisedError
 from relkit.model.hosts import short_name
@@ -24,6 +25,7 @@ from relkit.readers.logfile import LogFile
 from relkit.readers.streams import Budget, Member, Stream, members
 
 IDS_PER_TASK = 1 << 24
+_ONE_AT_A_TIME = threading.Lock()  # a dask worker may have several threads, which would share one scanner
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,13 @@ class Outcome:
     sources: list[Source] = field(default_factory=list)
     skipped: dict[str, list[Skipped]] = field(default_factory=lambda: defaultdict(list))  # by file
     dropped: list[int] = field(default_factory=list)  # ids whose rows are in the parts but must not be loaded
-    contained: list[tuple[int, str]] = field(
-        default_factory=list
-    )  # a stored source, and the path that now holds it
+    contained: list[tuple[int, Source]] = field(default_factory=list)  # a stored id, and what now holds it
     resumed: dict[int, int] = field(default_factory=dict)  # a stored source, and the line it was read on from
 
 
 def run_task(task: Task, advance: Callable[[int], None] | None = None) -> Outcome:
     outcome = Outcome()
-    # A name of its own for each run, so that a worker given up for lost cannot spoil its replacement's parts.
+    # Each run has its own name, so that a worker given up for lost cannot spoil its replacement's parts.
     run = uuid.uuid4().hex
 
     def deliver(kind: type[Record], frame: pl.DataFrame) -> None:
@@ -60,9 +60,10 @@ def run_task(task: Task, advance: Callable[[int], None] | None = None) -> Outcom
         parts[-1].write_bytes(encoded.getbuffer())
 
     reading = _Reading(task, Batch(deliver), outcome)
-    for found in task.files:
-        reading.file(found, advance)
-    reading.batch.close()
+    with _ONE_AT_A_TIME:
+        for found in task.files:
+            reading.file(found, advance)
+        reading.batch.close()
     return outcome
 
 
@@ -94,7 +95,7 @@ class _Reading:
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
                 raise
-            skipped.append(Skipped(found.file, f"Cannot be read: {error.strerror}.", refused=True))
+            skipped.append(Skipped(found.file, f"{UNREADABLE}: {error.strerror}.", refused=True))
 
     def member(self, found: Found, member: Member) -> Skipped | None:
         if member.problem:
@@ -134,5 +135,5 @@ class _Reading:
         if log.resumed_at:
             self.outcome.resumed[source.source_id] = log.resumed_at
         else:
-            self.outcome.contained += [(prior, member.path) for prior in log.contained]
+            self.outcome.contained += [(prior, source) for prior in log.contained]
         return None

@@ -15,7 +15,7 @@ from relkit.store.connection import Connection, Resources, reading, writing
 
 @contextmanager
 def opened(database: Path, resources: Resources) -> Iterator[Connection]:
-    """A read-only connection to current facts. An older file is upgraded in a copy and itself left as it is."""
+    """A read-only connection to current facts. An older file is upgraded in a copy, and left as it is."""
     with reading(database, resources) as connection:
         if versions.is_current(connection):
             yield connection
@@ -23,7 +23,7 @@ def opened(database: Path, resources: Resources) -> Iterator[Connection]:
         with tempfile.TemporaryDirectory(prefix="relkit-") as folder:
             copy = Path(shutil.copyfile(database, Path(folder, "upgraded.duckdb")))
             with suppress(FileNotFoundError):
-                shutil.copyfile(f"{database}.wal", f"{copy}.wal")
+                shutil.copyfile(f"{os.path.realpath(database)}.wal", f"{copy}.wal")
             with writing(copy, resources) as (writer, _), _changing(writer):
                 pass
             with reading(copy, resources) as upgraded:
@@ -32,8 +32,6 @@ def opened(database: Path, resources: Resources) -> Iterator[Connection]:
 
 def forget(paths: Sequence[str | Path], database: Path, resources: Resources) -> list[str]:
     """Remove all that files, folders or archive members contributed. Returns the paths removed."""
-    with reading(database, resources):
-        pass
     with writing(database, resources) as (connection, _), _changing(connection):
         sources, chosen = contributions.known_sources(connection), {}
         for path in paths:

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -23,6 +25,7 @@ DEFAULT_PATH = Path("relkit.duckdb")
 STORAGE_VERSION = "v1.2.0"
 _DUCKDB_SHARE = 0.55  # of the memory limit; Python, polars and DuckDB's own overhead take the rest
 _SMALLEST_LIMIT = 200_000_000
+_RESTORE = "It was left untouched. Restore it from a backup, or ingest the logs into a new --db."
 
 
 @dataclass(frozen=True)
@@ -38,81 +41,130 @@ class Resources:
             raise UsageError("--memory-limit is too small to work in.", "Give 200MB or more.")
 
 
+class _MissingError(StoreError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"There is no database at {path}.", "Run `relkit ingest LOGDIR` first, or name one with --db."
+        )
+
+
 @contextmanager
 def reading(path: Path, resources: Resources) -> Iterator[Connection]:
     """A read-only connection. It works on a read-only file, and any number can be open at once."""
-    if not path.exists():
-        raise StoreError(
-            f"There is no database at {path}.", "Run `relkit ingest LOGDIR` first, or name one with --db."
-        )
-    _check_header(path)
     with (
-        tempfile.TemporaryDirectory(prefix="relkit-") as scratch,
+        tempfile.TemporaryDirectory(prefix="relkit-") as spill,
         _explained(path),
-        _connect(path, resources, Path(scratch), read_only=True) as connection,
+        _checked(path, resources, Path(spill)) as connection,
     ):
-        versions.check(connection, path)
         yield connection
 
 
 @contextmanager
-def writing(path: Path, resources: Resources) -> Iterator[tuple[Connection, Path]]:
+def writing(path: Path, resources: Resources, create: bool = False) -> Iterator[tuple[Connection, Path]]:
     """The one writer's connection and its scratch folder. A database made here and left empty is removed."""
-    umask = os.umask(
-        0o077
-    )  # logs hold user names and paths, and so do the write-ahead log and the scratch files
+    real = Path(os.path.realpath(path))
+    scratch = real.with_name(f".{real.name}.scratch")
+    with _private_files(), _explained(path):
+        connection, created = _open_to_write(path, resources, scratch, create)
+        with connection:
+            try:
+                shutil.rmtree(scratch, ignore_errors=True)  # what a killed writer left; the lock is ours now
+                scratch.mkdir(exist_ok=True)
+                yield connection, scratch
+            finally:
+                with suppress(duckdb.Error):
+                    connection.rollback()
+                shutil.rmtree(scratch, ignore_errors=True)
+                with suppress(duckdb.Error):
+                    if created and not connection.execute("FROM record_sources LIMIT 1").fetchall():
+                        real.unlink()
+
+
+@contextmanager
+def _private_files() -> Iterator[None]:
+    """Logs hold user names and paths, and so do the database, its write-ahead log and the scratch files."""
+    umask = os.umask(0o077)
     try:
-        with _explained(path):
-            created = not path.exists() and _create(path, resources)
-            with reading(path, resources):
-                pass  # a foreign, damaged or newer file is refused before anything could write to it
-            if not os.access(path, os.W_OK):
-                raise StoreError(
-                    f"{path} is read-only.", "Make it writable, or name another database with --db."
-                )
-            scratch = path.absolute().with_name(f".{path.name}.scratch")
-            with _connect(path, resources, scratch / "spill", read_only=False) as connection:
-                shutil.rmtree(scratch, ignore_errors=True)  # what a killed writer left; we hold the lock now
-                scratch.mkdir()
-                try:
-                    yield connection, scratch
-                finally:
-                    with suppress(duckdb.Error):
-                        connection.rollback()
-                    shutil.rmtree(scratch, ignore_errors=True)
-                    with suppress(duckdb.Error):
-                        if created and not connection.execute("FROM record_files LIMIT 1").fetchall():
-                            path.unlink()
+        yield
     finally:
         os.umask(umask)
 
 
-def _create(path: Path, resources: Resources) -> bool:
+def _open_to_write(path: Path, resources: Resources, scratch: Path, create: bool) -> tuple[Connection, bool]:
+    while True:
+        created = create and not os.path.exists(path) and _create(path, resources, scratch)
+        try:
+            # A foreign, damaged or newer file is refused before anything could write to it.
+            with _checked(path, resources, scratch / "spill"):
+                pass
+            for needed, named in ((path, path), (scratch.parent, f"The folder of {path}")):
+                if not os.access(needed, os.W_OK):
+                    raise StoreError(
+                        f"{named} is read-only.", "Make it writable, or name another database with --db."
+                    )
+            return _connect(path, resources, scratch / "spill", read_only=False), created
+        except _MissingError:
+            if not create:  # else a first ingest that we waited for found nothing, and removed its database
+                raise
+
+
+def _create(path: Path, resources: Resources, scratch: Path) -> bool:
     """Built under another name and linked into place, so that no kill can leave half a database."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        draft = Path(folder, "new.duckdb")
-        with _connect(draft, resources, Path(folder), read_only=False) as connection:
+    real = Path(os.path.realpath(path))
+    draft = scratch / f"new-{os.urandom(8).hex()}.duckdb"
+    try:
+        scratch.mkdir(parents=True, exist_ok=True)
+        with duckdb.connect(str(draft), config=_settings(resources)) as connection:
             versions.create(connection)
             connection.execute("CHECKPOINT")
-        with suppress(FileNotFoundError):
-            if not path.exists():  # the log of a deleted database must not be replayed into this one
-                Path(f"{path}.wal").unlink()
-        try:
-            os.link(draft, path)
-        except FileExistsError:
+        if real.exists():
             return False
-        except OSError:  # a file system without hard links
-            draft.replace(path)
+        # The log of a deleted database must not be replayed into this one.
+        Path(f"{real}.wal").unlink(missing_ok=True)
+        _put_in_place(draft, real)
+    except (OSError, duckdb.Error):
+        if os.path.exists(real):  # another first ingest was quicker, and may have swept the draft away
+            return False
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
     return True
+
+
+def _put_in_place(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        raise
+    except OSError:  # a file system without hard links
+        draft.replace(path)
+
+
+@contextmanager
+def _checked(path: Path, resources: Resources, spill: Path) -> Iterator[Connection]:
+    _check_header(path)
+    with _connect(path, resources, spill, read_only=True) as connection:
+        versions.check(connection, path)
+        _check_length(connection, path)
+        yield connection
+
+
+def _check_length(connection: Connection, path: Path) -> None:
+    """DuckDB notices a file that was cut short only when a query reaches the part that is missing."""
+    [(needed,)] = connection.execute(
+        "SELECT max(block_size * used_blocks) FROM pragma_database_size()"
+    ).fetchall()
+    if (size := path.stat().st_size) < needed:
+        raise StoreError(f"{path} is damaged: it is cut short at {size:,} of {needed:,} bytes.", _RESTORE)
 
 
 def _check_header(path: Path) -> None:
     try:
-        if path.is_file():
+        if stat.S_ISREG(path.stat().st_mode):
             with path.open("rb") as file:
                 if file.read(12)[8:] == b"DUCK":
                     return
+    except FileNotFoundError:
+        raise _MissingError(path) from None
     except OSError as error:
         raise StoreError(f"Cannot read {path}: {error.strerror}.", "Check its owner and mode.") from None
     raise StoreError(
@@ -120,28 +172,33 @@ def _check_header(path: Path) -> None:
     )
 
 
-def _connect(path: Path, resources: Resources, scratch: Path, read_only: bool) -> Connection:
-    config = sandbox.settings(resources.threads, int(resources.memory_bytes * _DUCKDB_SHARE))
-    config["storage_compatibility_version"] = STORAGE_VERSION
-    deadline = time.monotonic() + resources.lock_wait_seconds
+def _settings(resources: Resources) -> dict[str, Any]:
+    settings = sandbox.settings(resources.threads, int(resources.memory_bytes * _DUCKDB_SHARE))
+    return settings | {"storage_compatibility_version": STORAGE_VERSION}
+
+
+def _connect(path: Path, resources: Resources, spill: Path, read_only: bool) -> Connection:
+    patience = resources.lock_wait_seconds
+    deadline = time.monotonic() + patience
     while True:
+        if not path.exists():  # DuckDB would make a blank one
+            raise _MissingError(path)
         try:
-            connection = duckdb.connect(str(path.absolute()), read_only=read_only, config=config)
+            connection = duckdb.connect(os.path.realpath(path), read_only, _settings(resources))
             break
         except (duckdb.IOException, duckdb.ConnectionException) as error:
             if not re.search("Could not set lock|different configuration", str(error)):
                 raise
             if time.monotonic() > deadline:
                 raise StoreError(
-                    f"{path} is locked by {_holder(str(error))}; gave up after {resources.lock_wait_seconds:g} s.",
+                    f"{path} is locked by {_holder(str(error))}; gave up after {patience:g} s.",
                     "Run this again when that has finished, or wait longer with RELKIT_LOCK_WAIT=10m.",
                 ) from None
             time.sleep(0.1)
-    with suppress(
-        duckdb.Error
-    ):  # a connection that another thread opened has set these, and may have sealed them
+    # A connection that another thread opened has set these, and may have sealed them.
+    with suppress(duckdb.Error):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        connection.execute("SET temp_directory = '" + str(scratch).replace("'", "''") + "'")
+        connection.execute("SET temp_directory = '" + str(spill).replace("'", "''") + "'")
     return connection
 
 
@@ -167,6 +224,10 @@ def _explained(path: Path) -> Iterator[None]:
         ) from None
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # how DuckDB's client passes on Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -185,7 +246,4 @@ def _explained(path: Path) -> Iterator[None]:
             raise StoreError(
                 f"Cannot write {path}: {reason}", f"{kept} Free some space and run this again."
             ) from None
-        raise StoreError(
-            f"{path} is damaged, or from a newer DuckDB: {reason}",
-            "It was left untouched. Restore it from a backup, or ingest the logs into a new --db.",
-        ) from None
+        raise StoreError(f"{path} is damaged, or from a newer DuckDB: {reason}", _RESTORE) from None

@@ -29,6 +29,15 @@ def known_sources(connection: Connection) -> list[Source]:
     return [Source(*row) for row in connection.execute(f"SELECT {names} FROM record_sources").fetchall()]
 
 
+def sources_with_fine_clocks(connection: Connection, source_ids: Sequence[int]) -> set[int]:
+    """Those with an event timed to a fraction of a second, which no second machine would have written too."""
+    rows = connection.execute(
+        f"SELECT DISTINCT source_id FROM record_events WHERE source_id IN ({_ids(source_ids)}) "
+        "AND (uptime % 1000000 > 0 OR (stamp >> 3) % 1000000 > 0)"
+    )
+    return {source_id for (source_id,) in rows.fetchall()}
+
+
 def save_files(connection: Connection, files: Sequence[FileState]) -> None:
     forget_files(connection, [state.file for state in files])
     _insert(connection, "record_files", FileState._fields, files)

@@ -36,7 +36,7 @@ def check(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
         ) from None
     if version > FORMAT_VERSION:
         raise StoreError(
-            f"{path} was written by a newer relkit (format {version}; this one reads up to {FORMAT_VERSION}).",
+            f"{path} is from a newer relkit (format {version}; this one reads up to {FORMAT_VERSION}).",
             "It was left untouched. Upgrade relkit.",
         )
 

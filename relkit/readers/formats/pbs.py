@@ -38,7 +38,6 @@ _PBS_ENDINGS = {
 _TORQUE_ENDINGS = {-11: "TIMEOUT", -12: "TIMEOUT", -10: "OUT_OF_MEMORY"}
 _FIRST_HOST_LOST = -20
 _DAY = 86400 * SECOND
-_KILL_DELAY = 120 * SECOND  # a running job's E follows its D within this
 
 Fields = dict[str, str]
 
@@ -83,6 +82,7 @@ class _Day:
         if name[2] and not _ONE_TASK.fullmatch(name[2]):  # an array's parent, or a range of its tasks
             if kind == "D":
                 self.deleted_arrays.add(name[1])
+                self.log.add(JobMark(line, stamp, f"{name[1]}[]", "cancel", "CANCELLED"))
             return
         job_id, words = name[1] + (name[2] or ""), text[record.end() :]
         if kind in "DA":
@@ -168,13 +168,9 @@ class _Day:
         for job, torque in self.running.values():
             self._leave_open(job, torque and job.job_id not in self.deleted)
         for job_id, (line, stamp, kind, words) in self.deleted.items():
-            if job_id in self.running:
-                if kind == "D":
-                    self.log.add(JobMark(line, stamp, job_id, "cancel", "CANCELLED"))
-            elif job_id not in self.waiting and stamp % _DAY > _DAY - _KILL_DELAY:
-                # It may have been running since an earlier day, with its E in tomorrow's file.
-                self.log.add(JobMark(line, stamp, job_id, "end", "CANCELLED"))
-            else:
+            if kind == "D":  # its E may be in tomorrow's file
+                self.log.add(JobMark(line, stamp, job_id, "cancel", "CANCELLED"))
+            if job_id not in self.running:  # correlation drops this if another file has the job running
                 job = self.waiting.get(job_id) or Job(line, Origin.ACCOUNTING, job_id, None)
                 job = job._replace(start=None, hosts=None, failed_node=None, exit_code=None, signal=None)
                 self.log.add(job._replace(line=line, state="CANCELLED", end=stamp, detail=words or None))

@@ -1,0 +1,82 @@
+"""Put what the tasks read into the database, in place of the stored sources that it contains."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from relkit.ingestion.discovery import STANDARD_INPUT, UNREADABLE, Found
+from relkit.ingestion.tasks import Outcome
+from relkit.model.records import Source
+from relkit.store import contributions
+from relkit.store.connection import Connection
+from relkit.store.contributions import FileState
+
+
+def store(
+    connection: Connection,
+    files: Sequence[Found],
+    outcomes: Sequence[Outcome],
+    stored: Sequence[Source],
+    digest: str,
+) -> int:
+    """Returns how many sources were replaced because their options changed."""
+    resumed = {source_id: line for outcome in outcomes for source_id, line in outcome.resumed.items()}
+    by_id = {source.source_id: source for source in stored}
+    pairs = [
+        (by_id[old], new) for outcome in outcomes for old, new in outcome.contained if old not in resumed
+    ]
+    superseded = _superseded(connection, pairs, {found.file for found in files})
+    contributions.remove_sources(connection, sorted(superseded))
+    contributions.trim_sources(connection, resumed)
+    contributions.add_sources(connection, [source for outcome in outcomes for source in outcome.sources])
+    parts = defaultdict(list)
+    for outcome in outcomes:
+        for table, paths in outcome.parts.items():
+            parts[table] += paths
+    dropped = [source_id for outcome in outcomes for source_id in outcome.dropped]
+    for table, paths in parts.items():
+        contributions.add_records(connection, table, paths, dropped)
+    contributions.save_files(connection, _states(files, outcomes, digest))
+    return sum(by_id[source_id].options != digest for source_id in superseded)
+
+
+def _superseded(connection: Connection, pairs: list[tuple[Source, Source]], reread: set[str]) -> set[int]:
+    """Of stored sources paired with a new one that begins with their bytes, those that are the same log."""
+    if not pairs:
+        return set()
+    known = contributions.known_files(connection)
+    # Two nodes can pipe in the same few lines. Only a fine clock shows that --node is being corrected.
+    piped = [
+        old.source_id for old, new in pairs if old.file == STANDARD_INPUT and old.node not in (None, new.node)
+    ]
+    of_other_nodes = set(piped) - contributions.sources_with_fine_clocks(connection, piped) if piped else ()
+    return {
+        old.source_id
+        for old, new in pairs
+        # Under another name it is the same log only if it has left the old name, as in a rotation.
+        if (old.path == new.path or old.file in reread or not _is_in_place(old, known.get(old.file)))
+        and old.source_id not in of_other_nodes
+    }
+
+
+def _is_in_place(source: Source, state: FileState | None) -> bool:
+    """Whether a source is still what its file holds."""
+    if state is None or (source.path == source.file and source.modified != state.modified_ns / 1e9):
+        return False
+    try:
+        status = os.stat(state.file)
+    except OSError:
+        return False
+    return (status.st_size, status.st_mtime_ns) == (state.size, state.modified_ns)
+
+
+def _states(files: Sequence[Found], outcomes: Sequence[Outcome], digest: str) -> list[FileState]:
+    usable = Counter(source.file for outcome in outcomes for source in outcome.sources)
+    skipped = {file: problems for outcome in outcomes for file, problems in outcome.skipped.items()}
+    return [
+        FileState(file, *found.signature, digest, usable[file], json.dumps(skipped[file]))
+        for file, found in {found.file: found for found in files}.items()
+        # A file that could not be opened may be readable next time without having changed.
+        if not any(problem.reason.startswith(UNREADABLE) for problem in skipped[file])
+    ]
