@@ -20,7 +20,8 @@ def main() -> int:
         "--keep", type=Path, help="keep each cluster's trials in this folder, and resume from it"
     )
     options = parser.parse_args()
-    planned, results = list(schedule(options.clusters)), []
+    planned = list(schedule(options.clusters))
+    results: list[tuple[str, str, float]] = []
     for number, (kind, seed) in enumerate(planned, 1):
         print(f"{number} of {len(planned)}: {kind}, seed {seed}", file=sys.stderr)
         kept = options.keep / f"{kind}-{seed}.json" if options.keep else None

@@ -1,8 +1,9 @@
 """Trouble that does not crash a job: slow stretches, hangs, loss spikes and NaNs."""
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import no_training_records
 from relkit.analysis.result import Result
-from relkit.analysis.study import NO_OUTPUT, Study, counted
+from relkit.analysis.study import Study, counted
 
 _KINDS = {"slowdown": "slow stretch", "hang": "hang", "loss_spike": "loss spike", "nan": "NaN"}
 
@@ -15,7 +16,7 @@ def anomalies(study: Study) -> Result:
         "SELECT count(*), count(DISTINCT run_key) FROM paced_steps WHERE time IS NULL OR in_period(time)"
     )
     if not steps:
-        return Result(result, missing=NO_OUTPUT)
+        return Result(result, missing=no_training_records(study, "fact_steps"))
     found = ", ".join(
         counted(result.filter(kind=kind).height, noun, "slow stretches" if kind == "slowdown" else None)
         for kind, noun in _KINDS.items()

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import no_node_time
 from relkit.analysis.exposure import exposure, scaled
 from relkit.analysis.lemons import countable_episodes, episodes_by_node
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals
 from relkit.analysis.stats.lemons import node_risks
-from relkit.analysis.study import DAY, NO_FAULTS, Study, counted
+from relkit.analysis.study import DAY, Study, counted
 from relkit.model.errors import UsageError
 
 _COLUMNS = (
@@ -36,7 +37,7 @@ def backtest(
     found = exposure(study)
     empty = table(_COLUMNS).with_columns(study.cost("gpu_hours_saved"))
     if not found or not found.nodes:
-        return Result(empty, missing=NO_FAULTS)
+        return Result(empty, missing=no_node_time(study))
     # A last stretch of at least nine tenths of the horizon counts.
     cuts = np.arange(found.start + window, found.end - 0.9 * horizon, horizon)
     if not len(cuts):

@@ -5,9 +5,10 @@ from itertools import count
 import polars as pl
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import has_node_records, no_node_time
 from relkit.analysis.episodes import episodes
 from relkit.analysis.result import Result
-from relkit.analysis.study import NO_FAULTS, Study, counted, once
+from relkit.analysis.study import Study, counted, once
 from relkit.store.frames import stage
 
 
@@ -36,11 +37,14 @@ def _find(study: Study) -> None:
 def cascades(study: Study) -> Result:
     """One row a cascade, costliest first. `details["members"]` has one row for each attempt in them."""
     # Found over all the data, so that a cascade keeps its id and its members whatever the period.
-    whole = study.within(since=None, until=None)
+    # Preemption crosses partitions, so a partition's cascades are those that touch it, each shown whole.
+    whole = study.within(since=None, until=None, partition=None)
     _find(whole)
-    period = {"since": study.scope.since, "until": study.scope.until}
+    period = {"since": study.scope.since, "until": study.scope.until, "partition": study.scope.partition}
     within = (
-        "time >= coalesce($since::TIMESTAMP, '-infinity') AND time < coalesce($until::TIMESTAMP, 'infinity')"
+        "time >= coalesce($since::TIMESTAMP, '-infinity') AND time < coalesce($until::TIMESTAMP, 'infinity') "
+        "AND ($partition::VARCHAR IS NULL OR cascade_id IN (SELECT cascade_id FROM cascade_members "
+        'JOIN fact_attempts a USING (attempt_id) WHERE a."partition" = $partition::VARCHAR))'
     )
     heads = whole.frame(
         f"SELECT * EXCLUDE (root_id) FROM cascade_heads WHERE {within} "
@@ -55,8 +59,8 @@ def cascades(study: Study) -> Result:
     )
     result = heads.drop("one_stamp").with_columns(study.cost("gpu_hours_lost"))
     details = {"members": members.drop("flat_gpu_hours")}
-    if not study.has_jobs and not study.value("SELECT EXISTS (FROM fact_incidents)"):
-        return Result(result, details=details, missing=NO_FAULTS)
+    if not study.has_jobs and not has_node_records(study):
+        return Result(result, details=details, missing=no_node_time(study))
     return Result(result, _notes(study, heads, members), details)
 
 
@@ -68,7 +72,9 @@ def _notes(study: Study, heads: pl.DataFrame, members: pl.DataFrame) -> tuple[st
         f"{counted(found.get('crash_loop', 0), 'crash loop')}."
     ]
     victims = members.filter(pl.col("depth") > 0, kind="preemption")
-    if victims.height:
+    if victims.height and study.scope.partition:
+        notes.append("A cascade that touches this partition is shown whole, with its jobs in others.")
+    elif victims.height:
         ledger.need_losses(study)
         lost, flat, preempted = study.row(
             "SELECT sum(gpu_hours_lost) FILTER (is_fault(cause)), sum(least(ran_seconds, 1800) * gpus "
@@ -85,8 +91,8 @@ def _notes(study: Study, heads: pl.DataFrame, members: pl.DataFrame) -> tuple[st
             )
         if preempted > victims.height:
             notes.append(
-                f"The other {preempted - victims.height:,} preemptions were for first starts, or "
-                "restarts after something else."
+                "First starts, and restarts after something else, caused the other "
+                f"{counted(preempted - victims.height, 'preemption')}."
             )
         if inferred := victims.filter(link="inferred").height:
             notes.append(

@@ -1,9 +1,10 @@
 """How each run really saved, and what the best interval would have gained."""
 
+from relkit.analysis.absence import no_training_records
 from relkit.analysis.ettr import recorded_runs, run_mttf_seconds
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import checkpointing
-from relkit.analysis.study import NO_OUTPUT, Study, counted
+from relkit.analysis.study import Study, counted
 
 _COLUMNS = (
     "run_id:text first_job_id:text name:text gpus:int saves:int failed_saves:int incomplete_saves:int "
@@ -45,7 +46,7 @@ def checkpoints(study: Study) -> Result:
         rows.append((*counts, *measured, mttf and mttf / 3600, best and best / 60, now, ideal, gain))
     result = table(_COLUMNS, rows).with_columns(study.cost("gpu_hours_gained"))
     if result.is_empty():
-        return Result(result, missing=NO_OUTPUT)
+        return Result(result, missing=no_training_records(study, "fact_checkpoints"))
     notes = [
         "The interval is the median compute time between saves. The best one follows from the "
         "blocking time and "
@@ -55,8 +56,7 @@ def checkpoints(study: Study) -> Result:
     ]
     if loose := result["run_id"].null_count():
         notes.append(
-            f"{counted(loose, 'row')} hold saves that match no attempt, such as folder listings. Their "
-            "interval runs "
-            "from one save's end to the next, and is too long where old folders were deleted."
+            f"Saves that match no attempt, such as folder listings, make {counted(loose, 'row')}. Their "
+            "interval runs from one save's end to the next, and is too long where old folders were deleted."
         )
     return Result(result, tuple(notes))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from relkit.analysis.absence import EMPTY_PERIOD
 from relkit.analysis.exposure import scaled
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals, spares
@@ -28,8 +29,8 @@ def repair_hours(study: Study) -> np.ndarray:
     """The length of each unplanned outage that began in the period and has ended."""
     study.need("fleet")
     outages = (
-        "(SELECT node, start_time, least(end_time, planned_from) AS end_time, opening.cause AS cause FROM "
-        "fact_outages WHERE end_time IS NOT NULL)"
+        "(SELECT node, start_time, opening.cause AS cause, CASE WHEN counts('maintenance') THEN end_time "
+        "ELSE least(end_time, planned_from) END AS end_time FROM fact_outages WHERE end_time IS NOT NULL)"
     )
     return study.frame(
         "SELECT epoch(end_time - start_time) / 3600 AS hours FROM "
@@ -87,14 +88,17 @@ def downtime(study: Study) -> Result:
     if each.is_empty():
         summary = table(_SUMMARY).with_columns(study.cost("gpu_hours"))
         recorded = study.value("SELECT EXISTS (FROM fact_outages)")
+        watched = study.value("SELECT EXISTS (FROM span)")
+        quiet = "No node was down in this period." if watched else EMPTY_PERIOD
         return Result(
             result,
             details={"summary": summary, "intervals": each},
-            missing="No node was down in this period." if recorded else _MISSING,
+            missing=quiet if recorded else _MISSING,
         )
     nodes, repairs, out = fleet_size(study), repair_hours(study), nodes_out(study)
     lost, serviced = float(each["down_hours"].sum()), float(each["maintenance_hours"].sum())
     availability = 1 - lost / (nodes * hours - serviced) if nodes * hours > serviced else None
+    availability = availability if end > start else None
     median, mean = intervals.median_interval(repairs), float(repairs.mean()) if len(repairs) else None
     row = (
         *(
@@ -128,7 +132,7 @@ def downtime(study: Study) -> Result:
         )
     if still := result["still_down"].sum():
         notes.append(
-            f"{counted(still, 'outage')} had no end on record, and count to the end of the period. "
+            f"Downtime runs to the end of the period for {counted(still, 'outage')} still open then. "
             "Check these before any claim."
         )
     if not study.has_jobs and not study.scope.fleet_size:

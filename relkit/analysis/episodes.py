@@ -23,7 +23,7 @@ def episodes(study: Study) -> pl.DataFrame:
             FROM fact_outages WHERE end_time IS NOT NULL)
         SELECT f.*, (f.time - coalesce(down, 0))::BIGINT AS service_time,
                r.time AS returned, domain_of(cause) AS domain
-        FROM node_failures f ASOF LEFT JOIN returns r ON r.node = f.node AND r.time <= f.time
+        FROM node_failures f ASOF LEFT JOIN returns r ON r.node = f.node AND r.time < f.time
         WHERE counts(cause) AND f.node IS NOT NULL ORDER BY f.time, f.node"""
     )
     began: dict[str, int] = {}

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import no_training_records
 from relkit.analysis.exposure import fleet_rate, time_before
 from relkit.analysis.ledger import PARTS
 from relkit.analysis.result import Result, table
@@ -128,6 +129,8 @@ def ettr(
             "checkpoint table, "
             "or estimate from accounting alone with --min-gpus or --min-hours."
         )
+        if study.value("SELECT EXISTS (FROM fact_steps) OR EXISTS (FROM fact_checkpoints)"):
+            hint = no_training_records(study, "fact_steps", "fact_checkpoints")
         chosen = "No run is that large and that long." if name == "chosen" else hint
         return Result(result, details=details, missing=chosen if study.has_jobs else NO_JOBS)
     return Result(result, _notes(study, result, cluster), details)
@@ -199,7 +202,7 @@ def _notes(study: Study, runs: pl.DataFrame, cluster: pl.DataFrame) -> tuple[str
         )
     if guessed := int((runs["basis"] != "measured").sum()):
         notes.append(
-            f"{guessed:,} of them lack some records; the `assumed` column names the parts. Where "
+            f"Records are missing for {guessed:,} of them; the `assumed` column names the parts. Where "
             "a run shows no "
             f"interval of its own, it is given {ledger.assumption(study)} (--interval, --restart)."
         )

@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from relkit.analysis.stats import intervals
 from relkit.analysis.stats.intervals import Estimate
-from relkit.analysis.study import DAY, Study, counted, once
+from relkit.analysis.study import DAY, Study, counted, moment, once
+
+_WELL_WATCHED = 0.75
 
 
 def time_before(starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, edges: ArrayLike) -> np.ndarray:
@@ -100,7 +102,9 @@ def exposure(study: Study) -> Exposure | None:
         )
         struck = "in_job AND is_fault(cause)"
         idle = (
-            f" {counted(faults - in_jobs, 'fault')} on idle nodes are left out." if faults > in_jobs else ""
+            f" That leaves out {counted(faults - in_jobs, 'fault')} on idle nodes."
+            if faults > in_jobs
+            else ""
         )
         notes.append(
             "Exposure is busy node-time, a shared node counted once; a fault that kills several jobs "
@@ -128,6 +132,7 @@ def exposure(study: Study) -> Exposure | None:
             notes.append(
                 f"--fleet-size is {fleet:,}, but the data names {len(nodes):,} nodes; the larger is used."
             )
+    notes += _gaps_in_watch(study, basis, start, end)
     spans = study.frame(stretches)
     # An interruption that belongs to no incident is a failure of its own: no log named its node.
     every = study.frame(
@@ -152,6 +157,22 @@ def exposure(study: Study) -> Exposure | None:
         unknown_times=every.filter(~pl.col("counted"))["time"].to_numpy(),
         notes=tuple(notes),
     )
+
+
+def _gaps_in_watch(study: Study, basis: str, start: float, end: float) -> list[str]:
+    """Time in which no log would have shown a fault counts as time without one, so say when there is much."""
+    if basis == "in_service" and end - start < DAY:
+        return ["The records span under a day, and may be an excerpt around a fault: too little for a rate."]
+    first, last = study.row(
+        "SELECT seconds(min(first_time)), seconds(max(last_time)) FROM fact_coverage "
+        f"WHERE node IN (FROM fleet_nodes) OR node IS NULL AND {basis == 'in_service'}"
+    )
+    if first is None or min(last, end) - max(first, start) >= _WELL_WATCHED * (end - start):
+        return []
+    return [
+        f"Records from the nodes run only from {moment(first):%Y-%m-%d} to {moment(last):%Y-%m-%d}. Faults "
+        "outside that may be unseen, which lowers the rate and can pass for a change of rate."
+    ]
 
 
 @once

@@ -6,10 +6,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from relkit.analysis.absence import no_node_time
 from relkit.analysis.exposure import exposure, scaled, tally, time_before
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals, survival
-from relkit.analysis.study import DAY, HOUR, NO_FAULTS, Study, figure
+from relkit.analysis.study import DAY, HOUR, Study, figure
 
 _COLUMNS = (
     "clock:text band:text from_hours to_hours node_days failures:int per_1000_node_days "
@@ -29,14 +30,16 @@ class _Clock:
     first_band: str
     edges: tuple[float, ...]
     needs: str
+    early_bands: int = 1  # those that `first_band` names, which are tested for an excess
 
 
 _CLOCKS = (
     _Clock(
         "since_repair",
-        "the first hour after a repair",
+        "the first day after a repair",
         (0, HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY),
         "`sacctmgr show event` or slurmctld.log",
+        early_bands=2,
     ),
     _Clock(
         "attempt_age", "a job's first 30 minutes", (0, 1800, 2 * HOUR, 6 * HOUR, DAY, 3 * DAY), "accounting"
@@ -57,7 +60,7 @@ def hazard(study: Study) -> Result:
         return Result(
             table(_COLUMNS),
             details={"survival": table(_SURVIVAL), "weibull": table(_WEIBULL)},
-            missing=NO_FAULTS,
+            missing=no_node_time(study),
         )
     study.need("ages")
     rows, curves, notes = [], [table(_SURVIVAL)], []
@@ -111,7 +114,10 @@ def hazard(study: Study) -> Result:
     weibull = table(
         _WEIBULL, [(fit.shape, fit.shape_low, fit.shape_high, fit.scale, len(gaps))] if fit else []
     )
-    return Result(table(_COLUMNS, rows), tuple(notes), {"survival": pl.concat(curves), "weibull": weibull})
+    details = {"survival": pl.concat(curves), "weibull": weibull}
+    if not rows and not fit:
+        return Result(table(_COLUMNS), details=details, missing=" ".join(notes) or no_node_time(study))
+    return Result(table(_COLUMNS, rows), tuple(notes), details)
 
 
 def _band(low: float, high: float) -> str:
@@ -131,12 +137,13 @@ def _band(low: float, high: float) -> str:
 
 
 def _first_band(clock: _Clock, counts: np.ndarray, days: np.ndarray, phi: float) -> list[str]:
-    test = intervals.first_band_test(round(counts[0] / phi), round(counts.sum() / phi), days[0], days.sum())
-    if not test or not 0 < days[0] < days.sum():
+    early, early_days = counts[: clock.early_bands].sum(), days[: clock.early_bands].sum()
+    test = intervals.first_band_test(round(early / phi), round(counts.sum() / phi), early_days, days.sum())
+    if not test:
         return []
     verdict = "more than chance would give" if test.p_value < 0.05 else "no detectable excess"
     return [
-        f"{counts[0]:,} of {counts.sum():,} failures came in {clock.first_band}, which is "
+        f"{early:,} of {counts.sum():,} failures came in {clock.first_band}, which is "
         f"{test.exposure_share:.2%} "
         f"of the node-time: {verdict} (p = {test.p_value:.2g})."
     ]

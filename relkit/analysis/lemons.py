@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import no_node_time
 from relkit.analysis.episodes import episodes
 from relkit.analysis.exposure import Exposure, exposure
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import lemons as statistics
-from relkit.analysis.study import DAY, NO_FAULTS, Study, counted, figure
+from relkit.analysis.study import DAY, Study, counted, figure
 from relkit.model import hosts
 from relkit.model.errors import UsageError
 
@@ -56,8 +57,7 @@ def lemons(study: Study, recent: float = 28 * DAY) -> Result:
         raise UsageError("--window must be longer than zero.", "Give a duration such as 28d.")
     found = exposure(study)
     if not found or not found.nodes:
-        unplaced = "The jobs have no node lists. Export them again with NodeList."
-        return Result(table(_COLUMNS), missing=unplaced if study.has_jobs and found else NO_FAULTS)
+        return Result(table(_COLUMNS), missing=no_node_time(study))
     ledger.need_losses(study)
     study.need("lemon_evidence")
     own, days, seen = (
@@ -187,14 +187,14 @@ def _notes(
         top = statistics.concentration(counts, days, flagged["lemon"], draws=199)
         if top:
             notes.append(
-                f"The {counted(flagged['lemon'], 'node')} with most episodes hold {top.share:.0%} of them; "
-                f"by chance alone the worst would hold {top.chance_share:.0%}."
+                f"{top.share:.0%} of the episodes fell on the worst {counted(flagged['lemon'], 'node')}; "
+                f"chance alone would put {top.chance_share:.0%} on as many."
             )
     else:
         notes = [f"No node stands out: {basis}. The order below may be chance."]
     if in_bursts := episodes(study)["burst"].count():
         notes.append(
-            f"{counted(in_bursts, 'episode')} with a shared cause are left out; see `relkit cascades`."
+            f"This leaves out {counted(in_bursts, 'episode')} with a shared cause; see `relkit cascades`."
         )
     if study.has_jobs and not study.value("SELECT EXISTS (FROM fact_coverage)"):
         notes.append(

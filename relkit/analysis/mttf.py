@@ -126,6 +126,8 @@ def _size_law(cells: list[tuple[float, ...]]) -> tuple[pl.DataFrame, str]:
         f"{fit.high:.2f}), "
         f"so the fall of MTTF is {verdict}{'' if fit.holds else '; treat the projections with care'}."
     )
+    if fit.holds and fit.low <= 0:
+        sentence += " So is no fall at all: there are too few failures to tell."
     return table(_LAW, [(verdict, fit.exponent, fit.low, fit.high, fit.failures)]), sentence
 
 

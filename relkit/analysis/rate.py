@@ -7,11 +7,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from relkit.analysis.absence import no_node_time
 from relkit.analysis.exposure import Exposure, block_edges, exposure, fleet_rate, scaled, tally
 from relkit.analysis.names import check_nodes
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals, regression
-from relkit.analysis.study import DAY, NO_FAULTS, Study, counted, epoch, figure, moment
+from relkit.analysis.study import DAY, Study, counted, epoch, figure, moment
 from relkit.model.errors import UsageError
 
 PERIODS = {"week": "1w", "month": "1mo", "quarter": "1q", "all": ""}
@@ -28,19 +29,13 @@ _COMPARISON = (
 NO_CHANGE = "no detectable change"
 
 
-def _absent(study: Study) -> str:
-    return (
-        "Nothing in the data falls in this period." if study.scope.since or study.scope.until else NO_FAULTS
-    )
-
-
 def rate(study: Study, by: str = "week") -> Result:
     """Failures per 1,000 node-days in each period. `details["trend"]` says whether the rate is moving."""
     if by not in PERIODS:
         raise UsageError(f"--by {by!r} is not a period.", f"Use {', '.join(PERIODS)}.")
     found = exposure(study)
     if not found or not found.total_node_days:
-        return Result(table(_RATE), details={"trend": table(_TREND)}, missing=_absent(study))
+        return Result(table(_RATE), details={"trend": table(_TREND)}, missing=no_node_time(study))
     edges = _edges(found, PERIODS[by])
     times = found.failures["time"].to_numpy()
     gpus, gpus_known = study.gpus_per_node
@@ -93,7 +88,7 @@ def _overall(study: Study, found: Exposure) -> str:
     value, low, high = map(figure, scaled(fleet_rate(study), 1000))
     count, days = found.failures.height, found.total_node_days
     sentence = (
-        f"{counted(count, ' or '.join(study.scope.domains) + ' failure')} in {figure(days)} node-days: "
+        f"{counted(count, study.scope.domain_words + ' failure')} in {figure(days)} node-days: "
         f"{value} per 1,000 (95% interval {low} to {high})."
     )
     if unknown := len(found.unknown_times):
@@ -130,7 +125,7 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
         raise UsageError("Say what to compare.", "Give either --split DATE or --nodes LIST.")
     found = exposure(study)
     if not found or not found.total_node_days:
-        return Result(table(_COMPARISON), missing=_absent(study))
+        return Result(table(_COMPARISON), missing=no_node_time(study))
     failures, notes = found.failures, list(found.notes)
     sides: list[tuple[str, float, float, np.ndarray | None, pl.Expr]]
     if split:
@@ -155,25 +150,23 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
             ("the rest", found.start, found.end, rest, ~among),
         ]
         if unnamed := failures["node"].null_count():
-            notes.append(f"{counted(unnamed, 'failure')} with no known node are on neither side.")
+            notes.append(f"Neither side counts the {counted(unnamed, 'failure')} with no known node.")
         notes.append(
             "If these nodes were chosen because they failed often, the ratio is too high; see "
             "`lemons --backtest`."
         )
-    counts, days, drifts = [], [], []
+    counts, days, blocks = [], [], []
     for _, start, end, mask, condition in sides:
         times = failures.filter(condition)["time"]
         counts.append(len(times))
         days.append(float(found.node_days([start, end], mask)[0]))
-        drifts.append(found.drift(start, end, times, mask))
+        edges = block_edges(start, end)
+        blocks.append((tally(times, edges), found.node_days(edges, mask)))
     if nodes:  # named nodes that no log mentions were among the unseen, and served throughout
         quiet = len(set(nodes) - set(found.nodes)) * (found.end - found.start) / DAY
         days = [days[0] + quiet, max(days[1] - quiet, 0)]
-    # The two sides' dispersions are pooled by their counts; the larger alone would too often be luck.
-    weighed = [(drift, count) for drift, count in zip(drifts, counts, strict=True) if drift and count]
-    phi = intervals.dispersion(
-        sum(d * n for d, n in weighed) / sum(n for _, n in weighed) if weighed else None
-    )
+    drift = _pooled_drift(blocks)
+    phi = intervals.dispersion(drift)
     ratio = intervals.rate_ratio(counts[0], days[0], counts[1], days[1], phi)
     verdict = (
         "higher"
@@ -181,6 +174,8 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
         else "lower"
         if ratio.high is not None and ratio.high < 1
         else NO_CHANGE
+        if all(days)
+        else "untested"
     )
     row: list[object] = []
     for (label, *_), count, exposed in zip(sides, counts, days, strict=True):
@@ -192,8 +187,21 @@ def compare(study: Study, split: datetime | None = None, nodes: Sequence[str] = 
         f"({sides[0][0]}) "
         f"against {counts[1]:,} in {figure(days[1])} ({sides[1][0]}).",
     )
-    if not weighed:
+    if drift is None and any(counts):
         notes.append(
             "The periods are too short to see the rate wander, so the interval assumes a steady one."
         )
     return Result(table(_COMPARISON, [row]), tuple(notes))
+
+
+def _pooled_drift(sides: list[tuple[np.ndarray, np.ndarray]]) -> float | None:
+    """One dispersion from each side's counts and node-days by block; the larger alone would often be luck.
+
+    `phi_time` pays for one side's few degrees of freedom. Pooled, there are more, and less to pay.
+    """
+    total, degrees = 0.0, 0
+    for counts, days in sides:
+        if (phi := intervals.phi_time(counts, days)) is not None:
+            own = int(np.count_nonzero(days)) - 1
+            total, degrees = total + own * phi / intervals.student_quantile(own) ** 2, degrees + own
+    return total / degrees * intervals.student_quantile(degrees) ** 2 if degrees else None

@@ -44,13 +44,13 @@ def recovery(study: Study) -> Result:
     details = {"chains": summary, "failures": each}
     if each.is_empty():
         missing = (
-            "No job failed in this period, so there was nothing to recover from."
+            f"No job was ended by a {study.scope.domain_words} cause in this period. --domain counts others."
             if study.has_jobs
             else NO_JOBS
         )
         return Result(table(_STAGES), details=details, missing=missing)
     notes = [
-        f"Of {counted(each.height, 'failure')}, {each['restart'].count():,} were restarted. Detect runs "
+        f"A restart followed {each['restart'].count():,} of {counted(each.height, 'failure')}. Detect runs "
         "from the fault to the "
         "job's end, restart from there to the next start, and regain from the fault to the step that "
         "had been reached.",

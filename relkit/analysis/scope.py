@@ -35,3 +35,8 @@ class Scope:
             raise UsageError(f"--price {self.price} is out of range.", "Give the price of one GPU-hour.")
         if not 0 < self.interval < 1e9 or not 0 <= self.restart < 1e9:
             raise UsageError("--interval or --restart is out of range.", "Give a duration such as 30m.")
+
+    @property
+    def domain_words(self) -> str:
+        """Such as "hardware or system"."""
+        return " or ".join(filter(None, (", ".join(self.domains[:-1]), *self.domains[-1:])))

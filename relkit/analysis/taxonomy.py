@@ -3,10 +3,11 @@
 import polars as pl
 
 from relkit.analysis import ledger
+from relkit.analysis.absence import has_node_records, no_node_time
 from relkit.analysis.published import TAXONOMIES
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats.intervals import wilson
-from relkit.analysis.study import NO_FAULTS, NO_JOBS, Study, counted, figure
+from relkit.analysis.study import NO_JOBS, Study, counted, figure
 from relkit.model.errors import UsageError
 from relkit.model.taxonomy import DOMAIN_OF
 
@@ -29,7 +30,10 @@ def interruptions(study: Study, only_domains: bool = False) -> Result:
         f"{not only_domains}) "
         "ORDER BY time, job_id, attempt, cluster, evidence"
     )
-    return Result(frame, missing=None if study.has_jobs else NO_JOBS)
+    if not study.has_jobs:
+        return Result(frame, missing=NO_JOBS)
+    kind = f"{study.scope.domain_words} " if only_domains else ""
+    return Result(frame, () if frame.height else (f"There are no {kind}interruptions in this period.",))
 
 
 def taxonomy(study: Study, against: str | None = None, only_domains: bool = False) -> Result:
@@ -48,8 +52,9 @@ def taxonomy(study: Study, against: str | None = None, only_domains: bool = Fals
         ORDER BY round(lost, 6) DESC NULLS LAST, interruptions DESC, incidents DESC, cause"""
     )
     unit = "interruptions" if study.has_jobs else "incidents"
+    missing = None if study.has_jobs or has_node_records(study) else no_node_time(study)
     if against:
-        return _against(causes, unit, against)
+        return Result(table(_AGAINST), missing=missing) if missing else _against(causes, unit, against)
     total, rows = int(causes[unit].sum()), []
     for cause, count, lost, hit, unsure, incidents in causes.iter_rows():
         share = wilson(count if study.has_jobs else incidents, total)
@@ -69,10 +74,8 @@ def taxonomy(study: Study, against: str | None = None, only_domains: bool = Fals
             )
         )
     result = table(_COLUMNS, rows).with_columns(study.cost("gpu_hours_lost"))
-    if not study.has_jobs and not study.value(
-        "SELECT EXISTS (FROM fact_coverage UNION ALL BY NAME FROM fact_incidents)"
-    ):
-        return Result(result, missing=NO_FAULTS)
+    if missing:
+        return Result(result, missing=missing)
     return Result(result, _notes(study, result, unit))
 
 
@@ -87,7 +90,9 @@ def _notes(study: Study, causes: pl.DataFrame, unit: str) -> tuple[str, ...]:
             "With no jobs ingested, shares are of incidents on nodes and what they cost is unknown.",
         )
     measured, sized, everything = study.row(
-        "SELECT count(*) FILTER (measured), count(gpu_hours_lost), count(*) FROM losses"
+        "SELECT count(*) FILTER (measured), count(gpu_hours_lost), count(*) FROM losses "
+        "WHERE list_contains($causes, cause)",
+        causes=causes["cause"].to_list(),
     )
     if sized:
         notes.append(
@@ -97,8 +102,8 @@ def _notes(study: Study, causes: pl.DataFrame, unit: str) -> tuple[str, ...]:
         )
     if sized < everything:
         notes.append(
-            f"{everything - sized:,} have no known GPU count or start, so their loss is left out; see "
-            "`relkit doctor`."
+            f"The loss leaves out {counted(everything - sized, 'interruption')} with no known GPU count or "
+            "start; see `relkit doctor`."
         )
     return tuple(notes)
 
@@ -127,14 +132,12 @@ def _against(causes: pl.DataFrame, unit: str, name: str) -> Result:
             )
         )
     notes = (
-        f"{total:,} unplanned {unit} here, against {published.interruptions} in {published.title} "
-        f"({published.source}).",
+        f"{counted(total, 'unplanned ' + unit[:-1])} here, against {published.interruptions} in "
+        f"{published.title} ({published.source}).",
         "That was one supervised run; a shared cluster has far more user errors. --domain "
         "hardware,system leaves ours out.",
         *published.notes,
     )
-    return Result(
-        table(_AGAINST, rows),
-        notes,
-        missing=None if total else "There is no unplanned interruption to compare.",
-    )
+    if not total:
+        return Result(table(_AGAINST), missing=f"There are no unplanned {unit} to compare.")
+    return Result(table(_AGAINST, rows), notes)

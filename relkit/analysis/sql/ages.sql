@@ -2,9 +2,10 @@
 -- For each clock, its lives (watched from age `entry` to age `exit`, on `weight` nodes; `survived` is the age at the
 -- first failure or at the exit) and the age at each failure. Ages are in seconds.
 
+-- Strictly after the return, or an outage of no length would be a relapse from its own repair.
 CREATE OR REPLACE TEMP TABLE since_repair_failures AS
 SELECT f.node, returned, f.time - returned AS age, incident_id
-FROM node_failures f ASOF JOIN (FROM service WHERE returned IS NOT NULL) s ON s.node = f.node AND s.returned <= f.time
+FROM node_failures f ASOF JOIN (FROM service WHERE returned IS NOT NULL) s ON s.node = f.node AND s.returned < f.time
 WHERE counts(cause) AND f.time <= s.t1;
 
 CREATE OR REPLACE TEMP VIEW since_repair_lives AS

@@ -1,14 +1,20 @@
 -- Trouble in the step lines of the runs in ${name}_runs, judged against each run's own baseline.
 
 CREATE OR REPLACE TEMP TABLE paced_steps AS
-WITH steps AS (
-    SELECT s.*, run_key, position, row_number() OVER attempt AS number, lag(time) OVER attempt AS time_before, step - lag(step) OVER attempt AS stride,
+WITH turns AS (
+    -- The loss was higher at much earlier steps, so after going back that far its history starts anew.
+    SELECT s.*, run_key, position, step <= min(step) OVER lately AS went_back
+    FROM fact_steps s JOIN ${name}_runs USING (attempt_id)
+    WINDOW lately AS (PARTITION BY run_key ORDER BY position, time, line ROWS BETWEEN 9 PRECEDING AND 1 PRECEDING)
+),
+steps AS (
+    SELECT s.*, row_number() OVER attempt AS number, lag(time) OVER attempt AS time_before, step - lag(step) OVER attempt AS stride,
            epoch(time - lag(time) OVER attempt) AS gap,
            median(CASE WHEN isfinite(loss) THEN loss END) OVER lately AS usual_loss, count(loss) OVER lately AS history,
            abs(loss - lag(loss) OVER attempt) AS loss_change
-    FROM fact_steps s JOIN ${name}_runs USING (attempt_id)
+    FROM (SELECT *, count(*) FILTER (went_back) OVER (PARTITION BY run_key ORDER BY position, time, line) AS pass FROM turns) s
     WINDOW attempt AS (PARTITION BY attempt_id ORDER BY time, line),
-           lately AS (PARTITION BY run_key ORDER BY position, time, line ROWS BETWEEN 9 PRECEDING AND 1 PRECEDING)
+           lately AS (PARTITION BY run_key, pass ORDER BY position, time, line ROWS BETWEEN 9 PRECEDING AND 1 PRECEDING)
 ),
 stalls AS (
     SELECT attempt_id, coalesce(start_time, end_time) AS time, max(coalesce(blocking_seconds, epoch(end_time - start_time), 0)) AS stall

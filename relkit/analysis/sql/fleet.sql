@@ -9,24 +9,25 @@ UNION SELECT node FROM (
 ) WHERE node IS NOT NULL AND in_fleet(node, cluster);
 
 -- A period that reaches beyond the data is cut to it, unless only fault records mark the data's ends:
--- then the user knows better when the watch began.
+-- then the user knows better when the watch began. A period that misses the data altogether has no span.
 CREATE OR REPLACE TEMP TABLE span AS
 WITH marks AS (
     SELECT min(start_time) AS first, max(until) AS last FROM scoped_attempts
-    UNION ALL SELECT min(first_time), max(last_time) FROM fact_coverage
-    UNION ALL SELECT min(start_time), max(start_time) FROM fact_incidents
+    UNION ALL SELECT min(c.first_time), max(c.last_time) FROM fact_coverage c JOIN fact_sources s USING (source_id)
+              WHERE c.node IS NULL AND NOT coalesce(cluster <> getvariable('cluster')::VARCHAR, false) OR c.node IN (FROM fleet_nodes)
+    UNION ALL SELECT min(start_time), max(onset) FROM fact_incidents WHERE in_fleet(node, cluster)
 ),
 ends AS (SELECT min(first) AS first, max(last) AS last, EXISTS (FROM fact_attempts) AS has_jobs FROM marks)
 SELECT seconds(CASE WHEN has_jobs THEN greatest(first, since()) ELSE coalesce(getvariable('since')::TIMESTAMP, first) END) AS t0,
        greatest(t0, seconds(CASE WHEN has_jobs THEN least(last, until()) ELSE coalesce(getvariable('until')::TIMESTAMP, last) END)) AS t1
-FROM ends WHERE first IS NOT NULL;
+FROM ends WHERE first < until() AND last >= since();
 
 CREATE OR REPLACE TEMP TABLE period_outages AS
 SELECT node, start_time, end_time, opening.cause AS cause, opening.event_id AS event_id,
        clip(seconds(start_time), s.t0, s.t1) AS t0, clip(coalesce(seconds(end_time), s.t1), s.t0, s.t1) AS t1,
        clip(seconds(least(planned_from, coalesce(end_time, moment(s.t1)))), s.t0, s.t1) AS planned_from
 FROM fact_outages SEMI JOIN fleet_nodes USING (node), span s
-WHERE seconds(start_time) <= s.t1 AND coalesce(seconds(end_time), s.t1) >= s.t0;
+WHERE seconds(start_time) <= s.t1 AND start_time < until() AND (in_period(start_time) OR coalesce(seconds(end_time) > s.t0, true));
 
 -- `returned` is when the stretch began, if it began with a return to service, even one before the period.
 CREATE OR REPLACE TEMP TABLE service AS

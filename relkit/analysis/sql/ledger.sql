@@ -28,11 +28,15 @@ bounded AS (
            CASE WHEN fault_time IS NULL THEN t1 ELSE clip(seconds(greatest(fault_time, last_progress)), t0, t1) END AS stopped,
            coalesce(seconds(greatest(loaded, training_began)),
                     seconds(first_step.time) - round((first_step.step - coalesce(loaded_step, stated_step)) * first_step.seconds)::BIGINT) AS measured_ready,
+           -- With no load on record, steps that run a second time show how far back the attempt went.
+           CASE WHEN first_step.step <= lag(last_step) OVER run AND first_step.step IS DISTINCT FROM lag(last_saved_step) OVER run
+                THEN first_step.step - 1 END AS replayed_after, first_step.step AS first_logged_step,
            clip(coalesce(measured_ready, least(t0 + getvariable('restart'), seconds(first_save), seconds(first_step.time))), t0, stopped) AS ready
     FROM members LEFT JOIN loads USING (attempt_id) LEFT JOIN stepped USING (attempt_id) LEFT JOIN saved USING (attempt_id)
+    WINDOW run AS (PARTITION BY run_key ORDER BY position)
 )
 -- A later load of an older step undoes all the attempts in between.
-SELECT *, min(resumed_step) OVER (run ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS kept_step,
+SELECT *, min(coalesce(resumed_step, replayed_after)) OVER (run ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS kept_step,
        coalesce(resumed_step, max(last_saved_step) OVER (run ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) AS base_step,
        bool_or(last_saved_step IS NOT NULL) OVER (PARTITION BY run_key) AS run_saves
 FROM bounded WINDOW run AS (PARTITION BY run_key ORDER BY position);
@@ -74,7 +78,7 @@ judged AS (
                 WHEN saved_kept_step THEN saved_until
                 WHEN kept_step <= coalesce(base_step, 0) THEN ready
                 WHEN coalesce(saved_until, stepped_until) IS NOT NULL THEN clip(greatest(saved_until, stepped_until), ready, stopped)
-                WHEN has_records AND run_saves AND kept_step IS NULL THEN ready END AS measured_kept
+                WHEN kept_step < first_logged_step AND resumed_step IS NULL OR has_records AND run_saves AND kept_step IS NULL THEN ready END AS measured_kept
     FROM ${name}_starts LEFT JOIN by_saves USING (attempt_id) LEFT JOIN by_steps USING (attempt_id) LEFT JOIN rhythm USING (run_key)
 )
 SELECT *, coalesce(measured_kept, stopped - assumed_loss(stopped - ready, interval_seconds)) AS kept FROM judged;

@@ -23,16 +23,21 @@ ORDER BY time, f.job_id, f.attempt;
 -- A chain is the retries after a failure, up to the first that makes progress. A person stepping in ends it.
 CREATE OR REPLACE TEMP TABLE retry_chains AS
 WITH retries AS (
-    SELECT r.*, p.cause AS cause_before, p.until AS failed_at, epoch(r.start_time - p.until) / 60 AS gap_minutes,
+    SELECT r.*, p.failed OR counts(p.cause) AS after_failure, p.progressed AS after_progress, p.cause AS cause_before, p.until AS failed_at, epoch(r.start_time - p.until) / 60 AS gap_minutes,
            CASE WHEN r.job_key = p.job_key OR coalesce(r.submit_time, r.start_time) <= p.until + INTERVAL 5 MINUTE THEN 'automatic' ELSE 'manual' END AS restart
     FROM run_attempts p JOIN run_attempts r ON r.attempt_id = p.next_attempt_id SEMI JOIN scoped_attempts s ON s.attempt_id = p.attempt_id
-    WHERE p.failed OR counts(p.cause)
 ),
+-- The attempts between one that made progress and the next, from the first failure that counts.
+unrecovered AS (
+    FROM (SELECT *, count(*) FILTER (after_progress) OVER (PARTITION BY run_key ORDER BY position) AS spell FROM retries)
+    QUALIFY bool_or(counts(cause_before)) OVER (PARTITION BY run_key, spell ORDER BY position)
+),
+-- A retry that is preempted or runs out of time has not failed, so its chain goes on.
 marked AS (
-    SELECT *, coalesce(lag(position) OVER run <> position - 1 OR lag(progressed) OVER run OR lag(restart) OVER run <> restart, true) AS begins
-    FROM retries WINDOW run AS (PARTITION BY run_key ORDER BY position)
+    SELECT *, after_failure AND restart IS DISTINCT FROM lag(CASE WHEN after_failure THEN restart END IGNORE NULLS) OVER spell AS begins
+    FROM unrecovered WINDOW spell AS (PARTITION BY run_key, spell ORDER BY position)
 )
-SELECT restart, count(*) AS attempts, bool_or(progressed) AS succeeded, list(gap_minutes) AS gaps
-FROM (SELECT *, sum(begins::INTEGER) OVER (PARTITION BY run_key ORDER BY position) AS chain FROM marked)
-GROUP BY run_key, chain, restart
-HAVING counts(arg_min(cause_before, position)) AND in_period(min(failed_at)) AND (succeeded OR NOT bool_or(state = 'RUNNING'));
+SELECT arg_min(restart, position) AS restart, count(*) AS attempts, bool_or(progressed) AS succeeded, list(gap_minutes) AS gaps
+FROM (SELECT *, count(*) FILTER (begins) OVER (PARTITION BY run_key ORDER BY position) AS chain FROM marked)
+GROUP BY run_key, chain
+HAVING in_period(min(failed_at)) AND (succeeded OR NOT bool_or(state = 'RUNNING'));

@@ -1,0 +1,151 @@
+from itertools import count
+
+import pytest
+from pytest import approx
+
+import relkit
+from tests.analysis.handmade import DAY, build, faults, job, moment, only, sacct, xid
+
+NUMBERS = count(1)
+DAYS = 60
+
+
+def busy(cluster, nodes, fault_days=(), days=DAYS):
+    """Jobs that fill the days, with a failure on each of the given ones."""
+    edges = [0, *(day * DAY for day in fault_days), days * DAY]
+    return [
+        job(
+            next(NUMBERS),
+            edges[at],
+            edges[at + 1],
+            "FAILED" if at < len(fault_days) else "COMPLETED",
+            nodes,
+            cluster=cluster,
+        )
+        for at in range(len(edges) - 1)
+    ]
+
+
+def fleet(cluster, prefix, first=1, last=16):
+    return [row for number in range(first, last + 1) for row in busy(cluster, f"{prefix}{number}")]
+
+
+@pytest.fixture(scope="module")
+def lemons(tmp_path_factory):
+    six = (5, 13, 21, 29, 37, 45)
+    jobs, log = [], []
+
+    def strike(node, days):
+        log.extend(xid(day * DAY - 1, node) for day in days)
+
+    jobs += (
+        busy("plain", "p1", six)
+        + busy("plain", "p2", [9])
+        + busy("plain", "p3", [19])
+        + fleet("plain", "p", 4)
+    )
+    for node, days in (("p1", six), ("p2", [9]), ("p3", [19])):
+        strike(node, days)
+
+    jobs += fleet("decoys", "d", 4)
+    jobs += [
+        job(next(NUMBERS), 5 * at, 5 * at + 4, "FAILED", "d1", name="loop", cluster="decoys")
+        for at in range(30)
+    ]
+    log += [xid(5 * at + 3.9, "d1", 31) for at in range(30)]
+    jobs += busy("decoys", "d2", [10])
+    log += [xid(10 * DAY - 14 + at / 30, "d2", 95) for at in range(400)]
+    relapses = [20 + hour / 24 for hour in range(0, 20, 2)]
+    jobs += busy("decoys", "d3", relapses)
+    strike("d3", relapses)
+
+    jobs += busy("bystanders", "b[1-8]", six) + fleet("bystanders", "b", 9)
+    strike("b3", six)
+
+    jobs += busy("exposure", "e1", six) + busy("exposure", "e2", [2], days=3)
+    jobs += [row for number in range(3, 17) for row in busy("exposure", f"e{number}", days=1)]
+    strike("e1", six)
+    strike("e2", [2])
+
+    # Each failure is of eight nodes, of which only q1 is always there.
+    for at in range(10):
+        others = ",".join(f"q{2 + (7 * at + offset) % 63}" for offset in range(7))
+        jobs.append(
+            job(next(NUMBERS), at * DAY, at * DAY + 60, "NODE_FAIL", f"q1,{others}", cluster="silent")
+        )
+    jobs += [
+        job(next(NUMBERS), 20 * DAY, 40 * DAY, nodes=f"q[{at}-{at + 7}]", cluster="silent")
+        for at in range(1, 64, 8)
+    ]
+
+    files = {"sacct.txt": sacct(jobs), "kern.log": "".join(sorted(log))}
+    path = build(tmp_path_factory.mktemp("lemons"), files)
+    return lambda cluster: relkit.Database(path, cluster=cluster).lemons().table
+
+
+def flagged(table):
+    return dict(table.remove(verdict="ok").select("node", "verdict").rows())
+
+
+def test_six_episodes_of_eight_make_a_lemon_among_sixteen(lemons):
+    table = lemons("plain")
+    assert flagged(table) == {"p1": "lemon"}
+    worst = only(table, rank=1)
+    assert (worst["episodes"], worst["expected_episodes"], worst["q_value"]) == approx(
+        (6, 0.5, 9.606e-4), abs=1e-7
+    )
+    assert (worst["top_cause"], worst["last_episode_time"], worst["recent_episodes"]) == (
+        "gpu",
+        moment(45 * DAY - 1),
+        2,
+    )
+
+
+def test_a_crash_loop_a_storm_and_a_day_of_relapses_make_no_lemon(lemons):
+    table = lemons("decoys")
+    assert flagged(table) == {}
+    assert [only(table, node=node)["episodes"] for node in ("d1", "d2", "d3")] == [0, 1, 1]
+
+
+def test_the_other_nodes_of_a_failed_job_go_free(lemons):
+    table = lemons("bystanders")
+    assert flagged(table) == {"b3": "lemon"}
+    assert table.remove(node="b3").select("episodes", "shared_failures", "interruptions").sum().row(0) == (
+        0,
+        0,
+        0,
+    )
+
+
+def test_the_busiest_node_is_judged_by_its_time_at_risk(lemons):
+    table = lemons("exposure")
+    assert flagged(table) == {}
+    assert only(table, node="e1")["expected_episodes"] == approx(7 * 60 / 77)
+    assert table["node"][0] == "e2"
+
+
+def test_a_node_that_logs_nothing_is_a_suspect_and_never_a_lemon(lemons):
+    table = lemons("silent")
+    assert flagged(table) == {"q1": "suspect"}
+    assert (table["node"][0], table["unexplained_failures"][0]) == ("q1", 10)
+
+
+def test_a_back_test_counts_only_what_came_after_the_choice(tmp_path):
+    days = {"was-bad": (2, 9, 16, 35), "turns-bad": (30, 37, 44, 51)}
+    rows = [(node, day * DAY, day * DAY, "gpu") for node in days for day in days[node]]
+    path = build(tmp_path, {"faults.csv": faults(*rows)})
+    with relkit.Database(path, since=moment(0), until=moment(56 * DAY), fleet_size=10) as database:
+        row = only(database.backtest(top=[1]).table)
+        names = (
+            "cuts",
+            "past_share",
+            "future_share",
+            "episodes",
+            "expected_episodes",
+            "failures_avoided",
+            "capacity_share",
+        )
+        assert [row[name] for name in names] == approx([1, 1, 1 / 5, 1, 0.5, 0.5, 0.1])
+        assert row["verdict"] == "no detectable benefit"
+        # An outage of no length is not a relapse from its own repair.
+        assert database.lemons().table["relapses"].to_list() == [0, 0]
