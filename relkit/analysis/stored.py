@@ -1,5 +1,7 @@
 """What the database holds, as it holds it: the sources, their rejected lines, and any read-only query."""
 
+from itertools import count
+
 import duckdb
 import polars as pl
 
@@ -45,7 +47,7 @@ def sql(connection: Connection, text: str) -> pl.DataFrame:
                 "`relkit sql` runs one read-only query.", f"Write a SELECT over {', '.join(VIEWS)}."
             )
         sandbox.seal(connection)
-        relation = connection.sql(text)
+        relation = connection.sql(_without_semicolon(text))
         columns = [_portable(place, str(kind)) for place, kind in enumerate(relation.types, 1)]
         frame = pl.DataFrame(relation.select(", ".join(columns)))
     except (
@@ -61,12 +63,24 @@ def sql(connection: Connection, text: str) -> pl.DataFrame:
         raise InputError(
             f"The query failed: {sandbox.first_line(error)}", "Mend it, or cast its result to text."
         ) from None
-    names: list[str] = []
-    for name in relation.columns:
-        names.append(
-            next(each for n in range(len(names) + 1) if (each := f"{name}_{n}" if n else name) not in names)
-        )
-    return frame.rename(dict(zip(frame.columns, names, strict=True)))
+    return frame.rename(dict(zip(frame.columns, _distinct(relation.columns), strict=True)))
+
+
+def _without_semicolon(text: str) -> str:
+    """The query becomes a subquery, where neither its semicolon nor a closing comment could stand."""
+    data = text.encode()
+    for offset, _ in duckdb.tokenize(text):
+        if offset and data[offset : offset + 1] == b";":
+            return data[:offset].decode()
+    return text
+
+
+def _distinct(names: list[str]) -> list[str]:
+    taken: list[str] = []
+    for name in names:
+        candidates = (f"{name}_{number}" if number else name for number in count())
+        taken.append(next(each for each in candidates if each not in taken))
+    return taken
 
 
 def _portable(place: int, kind: str) -> str:

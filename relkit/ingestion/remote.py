@@ -71,7 +71,7 @@ def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], 
             ) from None
         return [outcomes[future] for future in futures]
 
-    with client:
+    with client, client.as_current():
         await_worker()
         yield max(2, len(client.nthreads())), run
 

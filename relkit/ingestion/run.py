@@ -65,7 +65,8 @@ def ingest(
         stored: list[Source] = []
         outcomes: list[Outcome] = []
         if changed:
-            stored = contributions.known_sources(connection)
+            if stored := contributions.known_sources(connection):
+                contributions.verify(connection)
             outcomes = _read(
                 changed, stored, options, digest, scratch, resources, workers, scheduler, progress
             )

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from relkit.ingestion.discovery import STANDARD_INPUT, UNREADABLE, Found, Skipped
@@ -49,6 +50,8 @@ class Outcome:
 
 
 def run_task(task: Task, advance: Callable[[int], None] | None = None) -> Outcome:
+    # Once glibc has freed a large block it keeps smaller ones, so chunks stop faulting in fresh pages.
+    np.empty(30 << 20, np.uint8)
     outcome = Outcome()
     # Each run has its own name, so that a worker given up for lost cannot spoil its replacement's parts.
     run = uuid.uuid4().hex

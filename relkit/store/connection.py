@@ -25,6 +25,13 @@ DEFAULT_PATH = Path("relkit.duckdb")
 STORAGE_VERSION = "v1.2.0"
 _DUCKDB_SHARE = 0.55  # of the memory limit; Python, polars and DuckDB's own overhead take the rest
 _SMALLEST_LIMIT = 200_000_000
+_HEADER_BYTES = 3 * 4096
+_FILE_ERRORS = (
+    duckdb.IOException,
+    duckdb.FatalException,
+    duckdb.TransactionException,
+    duckdb.SerializationException,
+)
 _RESTORE = "It was left untouched. Restore it from a backup, or ingest the logs into a new --db."
 
 
@@ -63,6 +70,8 @@ def reading(path: Path, resources: Resources) -> Iterator[Connection]:
 def writing(path: Path, resources: Resources, create: bool = False) -> Iterator[tuple[Connection, Path]]:
     """The one writer's connection and its scratch folder. A database made here and left empty is removed."""
     real = Path(os.path.realpath(path))
+    if "?" in str(real):  # DuckDB takes it for the query of a URL, and would misplace its write-ahead log
+        raise StoreError(f"Cannot write {real}, since its path has a '?'.", "Name another file with --db.")
     scratch = real.with_name(f".{real.name}.scratch")
     with _private_files(), _explained(path):
         connection, created = _open_to_write(path, resources, scratch, create)
@@ -151,7 +160,7 @@ def _checked(path: Path, resources: Resources, spill: Path) -> Iterator[Connecti
 def _check_length(connection: Connection, path: Path) -> None:
     """DuckDB notices a file that was cut short only when a query reaches the part that is missing."""
     [(needed,)] = connection.execute(
-        "SELECT max(block_size * used_blocks) FROM pragma_database_size()"
+        f"SELECT {_HEADER_BYTES} + max(block_size * used_blocks) FROM pragma_database_size()"
     ).fetchall()
     if (size := path.stat().st_size) < needed:
         raise StoreError(f"{path} is damaged: it is cut short at {size:,} of {needed:,} bytes.", _RESTORE)
@@ -174,6 +183,8 @@ def _check_header(path: Path) -> None:
 
 def _settings(resources: Resources) -> dict[str, Any]:
     settings = sandbox.settings(resources.threads, int(resources.memory_bytes * _DUCKDB_SHARE))
+    # Trying these on every column costs a quarter of a write, for a little less disk.
+    settings["disabled_compression_methods"] = "fsst,rle,zstd"
     return settings | {"storage_compatibility_version": STORAGE_VERSION}
 
 
@@ -235,13 +246,10 @@ def _explained(path: Path) -> Iterator[None]:
         raise StoreError(
             f"Cannot write beside {path}: {reason}.", f"{kept} Free some space, or use another --db."
         ) from None
-    except (
-        duckdb.IOException,
-        duckdb.FatalException,
-        duckdb.TransactionException,
-        duckdb.SerializationException,
-    ) as error:
-        reason = sandbox.first_line(error)[:300]
+    except duckdb.Error as error:
+        reason = sandbox.first_line(error)
+        if not isinstance(error, _FILE_ERRORS) and "Corrupt database" not in reason:
+            raise
         if re.search("No space|too large|quota|Could not write|Permission denied|Read-only", reason):
             raise StoreError(
                 f"Cannot write {path}: {reason}", f"{kept} Free some space and run this again."

@@ -29,6 +29,12 @@ def known_sources(connection: Connection) -> list[Source]:
     return [Source(*row) for row in connection.execute(f"SELECT {names} FROM record_sources").fetchall()]
 
 
+def verify(connection: Connection) -> None:
+    """Read every record, so that DuckDB checks each block's checksum before anything is added to them."""
+    for table in TABLE_OF.values():
+        connection.execute(f"SELECT max(hash(*COLUMNS(*))) FROM record_{table}").fetchall()
+
+
 def sources_with_fine_clocks(connection: Connection, source_ids: Sequence[int]) -> set[int]:
     """Those with an event timed to a fraction of a second, which no second machine would have written too."""
     rows = connection.execute(
