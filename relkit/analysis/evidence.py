@@ -112,13 +112,15 @@ def weigh(study: Study, verdict: Verdict) -> Case:
 
 def _lines(study: Study, verdict: Verdict, nodes: list[str], errors: list[int]) -> list[LogLine]:
     start, end = verdict.start_time, verdict.until
-    # Repeats from before the fault are kept apart, so that one the job survived cannot stand for the one it did not.
+    first = among([verdict.event_id])
     return log_lines(
         study,
         f"event_id IN {among([verdict.event_id, *errors])} OR event_id > 0 "
-        "AND time BETWEEN $start::TIMESTAMP AND $end::TIMESTAMP AND node IN (SELECT unnest($nodes::VARCHAR[]))",
-        "CASE WHEN event_id > 0 THEN node END, kind, rule, code, device, cause, fatal, time >= $fault::TIMESTAMP, "
-        f"event_id IN {among([verdict.event_id])}",
+        "AND time BETWEEN $start::TIMESTAMP AND $end::TIMESTAMP "
+        "AND node IN (SELECT unnest($nodes::VARCHAR[]))",
+        # Earlier repeats are kept apart: one that the job survived must not stand for one that it did not.
+        "CASE WHEN event_id > 0 THEN node END, kind, rule, code, device, cause, fatal, "
+        f"time >= $fault::TIMESTAMP, event_id IN {first}",
         start=start or (end and end - timedelta(minutes=35)),
         end=end and end + _LATE,
         nodes=nodes,
@@ -148,12 +150,12 @@ def _supports(line: LogLine, verdict: Verdict) -> bool:
 
 
 def _why_not(line: LogLine, verdict: Verdict) -> str:
-    time, onset = line.last_time or line.time, verdict.fault_time
+    onset = verdict.fault_time
     if line.kind == "job_error":
         return "the job went on"
     if not line.fatal:
         return "not fatal"
-    if time and verdict.last_progress and verdict.last_progress > time:
+    if not _may_have_stopped(line, verdict):
         return "the job made progress afterwards"
     if line.time and verdict.end_time and line.time > verdict.end_time:
         return "after the job had ended"
@@ -171,52 +173,66 @@ def _why_not(line: LogLine, verdict: Verdict) -> str:
 def _doubt(
     verdict: Verdict, first: LogLine | None, lines: list[LogLine], role: str | None, inferred: bool
 ) -> str:
+    faults = [
+        each for each in lines if each.fatal and each.kind != "job_error" and taxonomy.is_fault(each.cause)
+    ]
     if not first:
-        if verdict.cause == "application":
-            return (
-                "only the exit status is on record; it is put down to the program because no fault was logged"
-            )
-        return (
-            "no record names the node that failed"
-            if verdict.cause == "node_lost"
-            else "no log says why it ended"
-        )
+        return _doubt_of_record(verdict, bool(faults))
     if first.kind == "job_error":
-        if role == "symptom" or first.rule == "job-killed":
-            return "this is a symptom, and no log shows what set it off"
-        if role == "ambiguous":
-            return "a bug and a hardware fault can both give this error"
-        if inferred and verdict.node:
-            return "the node is inferred from the rank's number"
-        if verdict.state not in _FAILURES:
-            return f"the job ended as {verdict.state}, which this error alone would not explain"
-        if first.rule == "job-exception":
-            return "no known signature matches this exception, and a fault elsewhere can raise one"
-        return "this error can have other causes"
-    rivals = {
-        line.node
-        for line in lines
-        if line.fatal
-        and line.kind != "job_error"
-        and taxonomy.is_fault(line.cause)
-        and line.node != first.node
-        if line.time and first.time and abs(line.time - first.time) <= _TOGETHER
-    }
+        return _doubt_of_error(verdict, first, role, inferred)
     if _is_users(first):
         return "the line is on one of its nodes, but may be another job's"
-    if rivals:
+    rivals = [each for each in faults if each.node != first.node and _may_have_stopped(each, verdict)]
+    if any(each.time and first.time and abs(each.time - first.time) <= _TOGETHER for each in rivals):
         return "other nodes failed within five minutes, and their clocks cannot say which was first"
     if first.weak:
         return "jobs often survive this fault"
+    if rivals:
+        return "another of its nodes had a fault too"
     if first.kind in _SCHEDULER_KINDS:
         return "the node's state changed at about that time, but no log shows the fault itself"
     if first.time and verdict.end_time and first.time > verdict.end_time:
         return "the fault was logged after the job had ended"
-    if any(line.kind == "job_error" and line.fatal and _is_users(line) for line in lines):
+    if any(each.kind == "job_error" and each.fatal and _is_users(each) for each in lines):
         return "the job's output also has an error of its own"
     if not verdict.last_progress:
         return "no step log shows that the job stopped at that moment"
     return "the fault fits in time, but nothing ties it to the job directly"
+
+
+def _may_have_stopped(line: LogLine, verdict: Verdict) -> bool:
+    last = line.last_time or line.time
+    return not (last and verdict.last_progress and verdict.last_progress > last)
+
+
+def _doubt_of_record(verdict: Verdict, faults: bool) -> str:
+    if verdict.cause == "application":
+        return "only its exit status is on record; the program is suspected because no fault was logged"
+    if verdict.cause == "node_lost":
+        return "only the job's state says so, and a node set down by hand looks the same"
+    if verdict.domain != "planned":
+        return "no log says why it ended"
+    if faults:
+        return "one of its nodes had a fault, on which the job may have been hanging"
+    return "it requeued itself on a signal, which is usually but not always the time limit's"
+
+
+def _doubt_of_error(verdict: Verdict, first: LogLine, role: str | None, inferred: bool) -> str:
+    if role == "symptom" or first.rule == "job-killed":
+        return "this is a symptom, and no log shows what set it off"
+    if first.cause == "node_lost":
+        return "the job's output says that the node was lost, but nothing says how"
+    if role == "ambiguous":
+        return "a bug and a hardware fault can both give this error"
+    if inferred and verdict.node:
+        return "the node is inferred from the rank's number"
+    if first.rule == "job-exception":
+        return "no known signature matches this exception, and a fault elsewhere can raise one"
+    if taxonomy.is_fault(first.cause) and not verdict.node:
+        return "only the job's output shows the fault, and it does not say where that was"
+    if verdict.state not in _FAILURES:
+        return f"the job ended as {verdict.state}, which this error alone would not explain"
+    return "this error can have other causes"
 
 
 def _coverage(study: Study, verdict: Verdict, nodes: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -245,8 +261,10 @@ def _struck_too(study: Study, verdict: Verdict) -> tuple[str, ...]:
         return ()
     return tuple(
         study.frame(
-            """SELECT DISTINCT node FROM fact_incidents WHERE cause = $cause AND node IS DISTINCT FROM $node::VARCHAR
-               AND onset BETWEEN $when::TIMESTAMP - INTERVAL 5 MINUTE AND $when::TIMESTAMP + INTERVAL 5 MINUTE ORDER BY node""",
+            """SELECT DISTINCT node FROM fact_incidents
+               WHERE cause = $cause AND node IS DISTINCT FROM $node::VARCHAR
+                 AND abs(epoch(onset - $when::TIMESTAMP)) <= $together ORDER BY node""",
+            together=_TOGETHER.total_seconds(),
             cause=verdict.cause,
             node=verdict.node,
             when=verdict.fault_time or verdict.until,

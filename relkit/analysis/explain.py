@@ -46,11 +46,11 @@ class Cost:
 @dataclass(frozen=True)
 class Attempt(Verdict):
     job_key: int
-    run_key: int
     job_id: str | None
     attempt: int
     cluster: str | None
     name: str | None
+    user: str | None
     ran: bool
     nodes: int | None
     gpus: int | None
@@ -84,6 +84,7 @@ class History:
 
     earlier: tuple[tuple[datetime, str], ...]  # onset and cause
     later: int
+    since: datetime | None  # when the records begin
     out_at: datetime | None
     back_at: datetime | None
 
@@ -100,11 +101,11 @@ class Explanation:
 
 
 def explanation(study: Study, job: str | None, number: int | None = None) -> Explanation:
-    """The case for attempt `number`, by default the last that was interrupted. No `job` means the only one."""
+    """The case for attempt `number`, by default the last interrupted. With no `job`, for the latest job."""
     ask_for(study, job)
     found = asked_attempts(study)
     latest = found[-1]
-    if len({each.job_id for each in found}) > 1:
+    if job is not None and len({each.job_id for each in found}) > 1:
         own = [each for each in found if each.cluster == latest.cluster]
     else:
         own = [each for each in found if each.job_key == latest.job_key]
@@ -203,7 +204,7 @@ def _record(row: dict[str, Any]) -> str:
         row["failed_node"] and f"FailedNode={row['failed_node']}",
         not told and detail,
     )
-    return " ".join(filter(None, words))
+    return " ".join(word for word in words if word)
 
 
 def _choose(attempts: list[Attempt], number: int | None) -> Attempt:
@@ -237,10 +238,12 @@ def _history(study: Study, attempt: Attempt) -> History | None:
     ).rows()
     out_at, back_at = study.row(
         """SELECT min(start_time), arg_min_null(end_time, start_time) FROM fact_outages
-           WHERE node = $node AND start_time <= $until + INTERVAL 15 MINUTE AND NOT coalesce(end_time < $when, false)""",
+           WHERE node = $node AND start_time <= $until + INTERVAL 15 MINUTE
+             AND NOT coalesce(end_time < $when, false)""",
         node=attempt.node,
         until=attempt.until or when,
         when=when,
     )
     earlier = tuple((onset, cause) for onset, cause in others if onset < when)
-    return History(earlier, len(others) - len(earlier), out_at, back_at)
+    since = study.value("SELECT min(first_time) FROM fact_sources")
+    return History(earlier, len(others) - len(earlier), since, out_at, back_at)

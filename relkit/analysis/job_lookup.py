@@ -1,5 +1,8 @@
 """From what a user typed to the attempts that it means."""
 
+from collections.abc import Iterable
+
+from relkit.analysis.log_lines import among
 from relkit.analysis.study import NO_JOBS, Study
 from relkit.model.errors import InputError
 
@@ -36,6 +39,10 @@ def ask_for(study: Study, job: str | None) -> None:
         if study.value("SELECT count(*) FROM asked"):
             return
     raise _not_found(study, job)
+
+
+def ask_for_attempts(study: Study, ids: Iterable[int]) -> None:
+    study.connection.execute(f"{_ASK} attempt_id IN {among(ids)}")
 
 
 def _not_found(study: Study, job: str) -> InputError:

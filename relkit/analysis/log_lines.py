@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from os.path import commonprefix
+from os.path import commonpath, dirname, join
 from typing import Any
 
 from relkit.analysis.study import Study
@@ -80,19 +80,30 @@ def log_lines(
     texts = {
         event: (raw, message)
         for event, raw, message in study.connection.execute(
-            f"SELECT record_id, raw, substr(raw, message_at + 1) FROM record_events WHERE record_id IN {stored}"
+            "SELECT record_id, raw, substr(raw, message_at + 1) FROM record_events "
+            f"WHERE record_id IN {stored}"
         ).fetchall()
     }
     lines = []
     for row in rows:
         raw, message = texts.get(row["event_id"], (row["raw"], None))
-        flags = {"fatal": bool(row["fatal"]), "weak": bool(row["weak"])}
-        lines.append(LogLine(**row | flags | {"raw": raw or "", "message": message or raw or ""}))
+        row.update(fatal=bool(row["fatal"]), weak=bool(row["weak"]))
+        row.update(raw=raw or "", message=message or raw or "")
+        lines.append(LogLine(**row))
     return lines
 
 
 def log_folder(study: Study) -> str:
     """The folder that holds every source, with its closing slash."""
-    first, last = study.row("SELECT min(path), max(path) FROM fact_sources")
-    shared = commonprefix([first or "", last or ""])
-    return shared[: shared.rfind("/") + 1]
+    first, last = study.row("SELECT min(path), max(path) FROM fact_sources WHERE path LIKE '/%'")
+    return join(commonpath([dirname(first), dirname(last)]), "") if first else ""
+
+
+def clock_doubts(study: Study, sources: Iterable[str]) -> tuple[str, ...]:
+    """What was assumed in dating the lines of some sources."""
+    zones = study.frame(
+        "SELECT DISTINCT zone, zone_basis FROM fact_sources "
+        "WHERE local AND path IN (SELECT unnest($paths::VARCHAR[])) ORDER BY ALL",
+        paths=list(sources),
+    )
+    return tuple(f"Stamps that name no zone were read as {zone} ({basis})." for zone, basis in zones.rows())

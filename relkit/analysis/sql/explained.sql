@@ -30,9 +30,10 @@ SELECT a.*, v.* EXCLUDE (attempt_id), domain_of(v.cause) AS domain, s.path AS so
                  AND coalesce(l.resumed_step, t.resumed_step) > 0
             THEN {step: coalesce(l.resumed_step, t.resumed_step), time: NULL, source_id: NULL, line: NULL} ELSE latest_save END AS save,
        CASE WHEN NOT coalesce(broken_save.step <= own_save.step, false) THEN broken_save END AS broken_save,
-       t.attempt_id IS NOT NULL OR l.has_records OR a.origin = 5 AS has_output, d.run_key,
+       t.attempt_id IS NOT NULL OR l.has_records OR a.origin = 5 AS has_output,
        CASE WHEN v.cause IS NOT NULL THEN l.lost END AS rollback_seconds, l.measured_kept IS NOT NULL AND l.untimed IS NOT true AS rollback_measured,
-       CASE WHEN v.fault_time IS NOT NULL THEN l.t1 - l.stopped END AS hang_seconds,
+       -- A fault that is dated by the very record of the end says nothing of how long it went unnoticed.
+       CASE WHEN v.fault_time < a.until THEN l.t1 - l.stopped END AS hang_seconds,
        CASE WHEN v.cause IS NOT NULL THEN n.t0 - n.began END AS queue_seconds,
        CASE WHEN v.cause IS NOT NULL THEN n.ready - n.t0 END AS restart_seconds, n.measured_ready IS NOT NULL AS restart_measured,
        n.attempt_id AS next_id, n.job_id AS next_job_id, n.attempt AS next_attempt, moment(n.t0) AS next_start, n.resumed_step AS next_step

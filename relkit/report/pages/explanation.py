@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from relkit.analysis.explain import Attempt, Explanation
@@ -37,17 +38,18 @@ def headline(found: Explanation) -> str:
 
 
 def warnings(found: Explanation) -> Iterator[str]:
-    if not found.namesakes:
-        return
     own = found.attempt.cluster
     clusters = sorted({each.cluster for each in found.namesakes if each.cluster and each.cluster != own})
     if clusters:
         this = f"This is the latest, on cluster {own}" if own else "This is the latest"
-        others = w.series(f"cluster {name}" for name in clusters)
-        yield f"The id is also on {others}. {this}; choose with --cluster."
-    if reused := [each for each in found.namesakes if each.cluster not in clusters]:
-        days = w.series((w.day(each.until or each.submit_time) for each in reused), limit=3)
-        yield f"The id was reused: an unrelated job had it on {days}. This is the latest; --format csv has all."
+        elsewhere = w.series(f"cluster {name}" for name in clusters)
+        yield f"The id is also on {elsewhere}. {this}; choose with --cluster."
+    here = [each for each in found.namesakes if each.cluster not in clusters]
+    if others := [each for each in here if each.job_id != found.attempt.job_id]:
+        yield f"This is the latest of {len(others) + 1:,} jobs in the file; --format csv lists them all."
+    elif here:
+        days = w.series((w.day(each.until or each.submit_time) for each in here), limit=3)
+        yield f"The id was reused: an unrelated job had it on {days}. --format csv lists them all."
 
 
 def quoted(line: LogLine, folder: str, remark: str, text: str | None = None) -> doc.Line:
@@ -68,7 +70,7 @@ def _subtitle(attempt: Attempt) -> str:
 
 def _verdict(found: Explanation) -> list[tuple[str, str]]:
     attempt, case = found.attempt, found.case
-    facts = [("Job name", attempt.name or ""), _siblings(found)]
+    facts = [("Job name", attempt.name or ""), siblings(found)]
     if attempt.cause:
         facts += [
             ("Cause", say.cause(attempt, case)),
@@ -86,7 +88,7 @@ def _outcome(attempt: Attempt) -> str:
     return w.label(attempt.cause) + (f" on {say.node(attempt.node)}" if attempt.node else "")
 
 
-def _siblings(found: Explanation) -> tuple[str, str]:
+def siblings(found: Explanation) -> tuple[str, str]:
     """The job's attempts in order, or how the tasks of an array ended."""
     tasks = {each.job_id: each for each in found.attempts}
     if len(tasks) > 1:
@@ -108,10 +110,7 @@ def _evidence(found: Explanation, folder: str) -> Iterator[doc.Line]:
     attempt, case = found.attempt, found.case
 
     def show(line: LogLine, remark: str, most: int = _LINE_LENGTH) -> doc.Line:
-        text = line.message.strip()
-        if len(text) > most:  # cut between words, since redaction would not know half a name
-            text = text[:most].rpartition(" ")[0] + " ..."
-        return quoted(line, folder, remark, text)
+        return quoted(line, folder, remark, say.shortened(line.message, most))
 
     if not case.first:
         yield show(attempt.record, "its record")
@@ -125,8 +124,9 @@ def _evidence(found: Explanation, folder: str) -> Iterator[doc.Line]:
             f"{'first fault' if attempt.domain in ('hardware', 'system') else 'the evidence'}{when}",
         )
     if case.echoes:
-        more = sum(line.repeats for line in case.echoes) - case.echoes[0].repeats
-        yield show(case.echoes[0], f"in its output{f', with {more:,} more' if more else ''}", 150)
+        errors = sum(line.repeats for line in case.echoes)
+        remark = "in its output" + (f", the first of {errors:,} such errors" if errors > 1 else "")
+        yield show(replace(case.echoes[0], repeats=1), remark, 150)
     elif case.supporting:
         yield show(case.supporting[0], say.clock(case.supporting[0].time, attempt.until), 150)
 
@@ -144,7 +144,7 @@ def _checks(found: Explanation) -> list[tuple[str, str]]:
         return [("Survived", "; ".join(filter(None, aside)))]
     told = list(filter(None, [say.all_clear(case), *aside])) or ["nothing"]
     facts = [("" if position else "Ruled out", text) for position, text in enumerate(told)]
-    facts.append(("Not seen", "; ".join(say.blind_spots(attempt, case))))
+    facts.append(("Missing", "; ".join(say.blind_spots(attempt, case))))
     if case.struck_too:
         facts.append(
             ("Shared?", f"the same fault hit {say.nodes(case.struck_too)} within 5 min; see relkit cascades")

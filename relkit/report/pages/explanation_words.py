@@ -85,11 +85,17 @@ def node(name: str) -> str:
     return name if any(map(str.isalpha, name)) and any(map(str.isdigit, name)) else f"node {name}"
 
 
-def nodes(names: Sequence[str]) -> str:
+def nodes(names: Sequence[str], *, whole: bool = False) -> str:
     listed = hosts.compress(names)
-    if len(listed) <= _MOST_HOSTS and all(node(name) == name for name in names):
+    if (whole or len(listed) <= _MOST_HOSTS) and all(node(name) == name for name in names):
         return listed
-    return w.series(map(node, names), limit=3)
+    return w.series(map(node, names), limit=None if whole else 3)
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut between words, since redaction would not know half a name."""
+    text = text.strip()
+    return text if len(text) <= most else f"{text[:most].rpartition(' ')[0]} ..."
 
 
 def size(attempt: Attempt) -> str:
@@ -117,8 +123,8 @@ def code(line: LogLine) -> str:
 
 def meaning(line: LogLine) -> str:
     """What a line says, in a few words."""
-    about = line.meaning or line.detail or ""
-    if about[1:2].islower() or about[1:2] == " ":
+    about = line.meaning or line.detail or (shortened(line.message, 80) if line.rule == "table" else "")
+    if line.meaning and (about[1:2].islower() or about[1:2] == " "):
         about = about[0].lower() + about[1:]
     if line.kind in ("xid", "sxid") or not line.meaning:
         return f"{code(line)}, {about}" if about else code(line)
@@ -177,21 +183,23 @@ def all_clear(case: Case) -> str:
         return ""
     if total == 1:
         return "no fault in its node's log"
-    return f"no fault in the logs of {'all' if case.clear == total else f'{case.clear:,} of'} its {total:,} nodes"
+    some = "all" if case.clear == total else f"{case.clear:,} of"
+    return f"no fault in the logs of {some} its {total:,} nodes"
 
 
 def blind_spots(attempt: Attempt, case: Case) -> list[str]:
+    """What the data lacks."""
     spots = []
-    if not case.nodes:
-        spots.append("its nodes are not on record, so no node log was checked")
+    if attempt.list_id is None:
+        spots.append("its list of nodes, so their logs were not searched")
     elif len(case.unlogged) == len(case.nodes) > 1:
-        spots.append(f"no log from any of its {len(case.nodes):,} nodes")
+        spots.append(f"a log from any of its {len(case.nodes):,} nodes")
     elif case.unlogged:
-        spots.append(f"no log from {nodes(case.unlogged)}")
+        spots.append(f"a log from {nodes(case.unlogged)}")
     if case.cut_short:
-        spots.append(f"the log of {nodes(case.cut_short)} stops before the job did")
+        spots.append(f"the end of the log of {nodes(case.cut_short)}")
     if not attempt.has_output:
-        spots.append("no output from the job")
+        spots.append("the job's output")
     return spots
 
 
@@ -252,15 +260,15 @@ def loss(found: Explanation, *parts: str) -> str:
     total, mixed = found.attempt.gpu_hours(*parts), len({cost.measured for cost in costs}) > 1
     words = []
     for cost in costs:
-        mark = ", assumed" if mixed and not cost.measured else ""
-        amount = (
-            f"{w.number(cost.gpu_hours)} ({length(cost.seconds)}{mark})"
-            if total
-            else length(cost.seconds) + mark
+        amount, *remarks = (
+            [w.number(cost.gpu_hours), length(cost.seconds)] if total else [length(cost.seconds)]
         )
-        words.append(f"{cost.part} {amount if cost.seconds else 'none' + mark}")
+        remarks += ["assumed"] if mixed and not cost.measured else []
+        words.append(f"{cost.part} {amount}" + (f" ({', '.join(remarks)})" if remarks else ""))
     basis = "" if mixed else "; measured" if costs[0].measured else "; assumed"
-    return (f"{gpu_hours(total, found.price)}: " if total else "") + ", ".join(words) + basis
+    if total:
+        return f"{gpu_hours(total, found.price)}: {', '.join(words)}{basis}"
+    return ", ".join(words) + basis + ("; its GPU count is not on record" if total is None else "")
 
 
 def history(past: History) -> str:
@@ -271,8 +279,8 @@ def history(past: History) -> str:
         )
         text = f"{w.plural(len(causes), 'earlier fault')} ({kinds}), last on {w.day(past.earlier[-1][0])}"
     else:
-        text = "no earlier fault on record"
-    return f"{text}; {past.later:,} since" if past.later else text
+        text = "no earlier fault" + (f" in records from {w.day(past.since)}" if past.since else " on record")
+    return f"{text}; {past.later:,} later" if past.later else text
 
 
 def service(past: History, beside: datetime | None) -> str:
