@@ -57,6 +57,12 @@ class Totals:
     losses_measured: int
     unplanned: int
     unexplained: int
+    gpus_per_node: float
+
+    @property
+    def under_a_day(self) -> bool:
+        """Too short a time to project or plan from."""
+        return not (self.start and self.end) or (self.end - self.start).total_seconds() < DAY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +165,7 @@ def _totals(study: Study, workload: pl.DataFrame) -> Totals:
         losses_measured=measured,
         unplanned=unplanned,
         unexplained=unexplained,
+        gpus_per_node=study.gpus_per_node[0],
     )
 
 
@@ -218,8 +225,8 @@ def _fault_map(study: Study) -> pl.DataFrame:
 
 
 def _plan(study: Study, totals: Totals) -> Result:
-    if totals.failures < _FAILURES_TO_PLAN or not totals.node_days:
-        missing = "Too few failures to plan from. Ingest a longer period, or give `relkit plan` a --rate."
+    if totals.failures < _FAILURES_TO_PLAN or not totals.node_days or totals.under_a_day:
+        missing = "Too little to plan from. Ingest a longer period, or give `relkit plan` a --rate."
         return Result(table("gpus:int"), missing=missing)
     return measured_plan(study, (), {})
 

@@ -122,7 +122,7 @@ LAYOUTS: dict[str, Sequence[C | str]] = {
         ),
         *(
             C("relative_risk", "Risk"),
-            C("q_value", priority=3),
+            C("q_value", "q", priority=3),
             C("top_cause", format="label"),
             C("last_episode_time", "Last", "date"),
         ),

@@ -12,6 +12,7 @@ from relkit.report.pages.overview_style import Style
 
 _CHARTED_CAUSES = _CHARTED_NODES = 12
 _COMPARED_CAUSES = 7
+_LANES_A_DEPTH = 10
 _MOST_SPANS = 4000
 _WHOLE = 40
 _CLOCKS = {
@@ -38,7 +39,7 @@ def _causes(overview: Overview, style: Style) -> Section:
     if not overview.has_jobs:
         chart = charts.causes(top.select("domain", "cause", "incidents"), "Incidents by cause", cut)
     else:
-        sized = top if overview.totals.gpu_hours else top.drop("gpu_hours_lost")
+        sized = top if top["gpu_hours_lost"].sum() else top.drop("gpu_hours_lost")
         chart = charts.causes(sized, caption=cut)
     blocks: list[Block] = [chart, style.table("taxonomy", causes, head=8 if style.brief else None)]
     if not style.brief:
@@ -71,7 +72,11 @@ def _rate(overview: Overview, style: Style) -> Section:
 
 def _mttf(overview: Overview, style: Style) -> Section:
     sizes = overview.mttf.table
-    drawn = sizes.filter(pl.col("gpus_max") > 0)
+    if overview.totals.under_a_day:
+        sizes = sizes.filter(basis="observed")
+    # Each bucket is drawn at the mean size of its jobs, which is the size that its projection is for.
+    mean = (pl.col("mean_nodes") * overview.totals.gpus_per_node).clip("gpus_min", "gpus_max")
+    drawn = sizes.filter(pl.col("gpus_max") > 0).with_columns(gpus=mean)
     chart = charts.mttf_by_size(drawn) if drawn.height > 1 else None
     table = style.table("mttf", sizes, head=_WHOLE)
     if not (sizes["basis"] == "observed").any():
@@ -85,6 +90,10 @@ def _lemons(overview: Overview, style: Style) -> Section:
     if struck.is_empty():
         return style.section("Lemons", replace(overview.lemons, notes=_without_order(overview.lemons.notes)))
     blocks: list[Block] = [charts.lemons(struck.head(_CHARTED_NODES)), style.table("lemons", nodes)]
+    silent = nodes.filter(verdict="suspect", episodes=0)["node"]
+    if len(silent):
+        why = "Suspected with no fault on record, for turning up in many unexplained failures of large jobs"
+        blocks.append(Paragraph(f"{why}: {style.nodes(silent)}."))
     if overview.fault_map["week"].n_unique() > 1:
         caption = "The nodes with most faults. Relapses and faults with a shared cause count here too."
         blocks.append(charts.fault_map(overview.fault_map, caption=caption))
@@ -148,14 +157,14 @@ def _cascades(overview: Overview, style: Style) -> Section:
         kinds = "preemption cascade, shared cause or crash loop" if overview.has_jobs else "shared cause"
         return Section("Cascades", empty=f"No {kinds} was found.")
     chart = None
-    spread = result.table.filter(kind="preemption").sort("attempts", descending=True, maintain_order=True)
-    for head in spread.head(1).iter_rows(named=True):
-        members = result.details["members"].filter(cascade_id=head["cascade_id"]).head(_MOST_SPANS)
-        lanes = members.select("depth", "start_time", end_time="time", lane=pl.format("job {}", "job_id"))
-        caption = f"Its postmortem: {style.command('report', '--cascade', head['cascade_id'])}"
-        chart = charts.cascade_timeline(
-            lanes, f"The widest preemption cascade, {head['cascade_id']}", caption
-        )
+    spread = result.table.filter(kind="preemption").sort("depth", descending=True, maintain_order=True)
+    for name, attempts in spread.head(1)["cascade_id", "attempts"].iter_rows():
+        members = result.details["members"].filter(cascade_id=name)
+        drawn = members.filter(pl.int_range(pl.len()).over("depth") < _LANES_A_DEPTH).head(3 * _LANES_A_DEPTH)
+        lanes = drawn.select("depth", "start_time", end_time="time", lane=pl.format("job {}", "job_id"))
+        cut = f"{drawn.height} of its {attempts:,} attempts are drawn. " if drawn.height < attempts else ""
+        caption = f"{cut}Its postmortem: {style.command('report', '--cascade', name)}"
+        chart = charts.cascade_timeline(lanes, f"Preemption cascade {name}", caption)
     table = style.table("cascades", result.table)
     return style.section("Cascades", result, table, chart, lead=len(result.notes) if style.brief else 2)
 
@@ -179,7 +188,7 @@ def _hazard(overview: Overview, style: Style) -> Section:
     blocks: list[Block] = []
     for clock, words in _CLOCKS.items():
         bands = result.table.filter(clock=clock)
-        if bands["failures"].sum():
+        if bands["failures"].sum() and bands.height > 1:
             rates = bands.select(
                 label="band",
                 value="per_1000_node_days",
@@ -192,7 +201,7 @@ def _hazard(overview: Overview, style: Style) -> Section:
                 charts.hazard_bands(rates, f"Failure rate by {words}", caption, reference=reference)
             )
     curve = result.details["survival"].filter(clock="since_repair")
-    if curve.height > 1:
+    if curve.height > 1 and not overview.totals.under_a_day:
         points = curve.select(
             x=pl.col("age_hours") / 24, y="survival", y_low="survival_low", y_high="survival_high"
         )

@@ -23,6 +23,10 @@ def summary(overview: Overview, style: Style) -> Section:
     if not overview.totals.node_days:
         missing = overview.rate.missing or "No node-time is on record."
         return Section("Summary", warnings and [*warnings, Paragraph(missing)], missing)
+    if overview.totals.under_a_day:
+        warnings.append(
+            Note("This period is under a day, so its rates say little about any other.", "warning")
+        )
     findings = (
         _failures(overview),
         _causes(overview),
@@ -51,11 +55,11 @@ def _ettr(overview: Overview) -> float | None:
 def _figures(overview: Overview) -> Iterator[Figure]:
     totals, price = overview.totals, overview.scope.price
     yield Figure("Failures", w.count(totals.failures), f"in {w.number(totals.node_days)} node-days")
-    yield Figure("Per 1,000 node-days", w.number(totals.rate.value), interval(totals.rate))
+    yield Figure("Per 1,000 node-days", w.number(totals.rate.value), interval(totals.rate, "95%:"))
     if totals.gpu_hours_lost and totals.gpu_hours:
         share = f"{w.percent(totals.gpu_hours_lost / totals.gpu_hours)} of those used"
         cost = "" if price is None else f", costing {w.money(totals.gpu_hours_lost * price)}"
-        yield Figure("GPU-hours lost to them", w.number(totals.gpu_hours_lost), share + cost)
+        yield Figure("GPU-hours lost", w.number(totals.gpu_hours_lost), share + cost)
     if (ettr := _ettr(overview)) is not None:
         runs = overview.ettr.table
         measured = (runs["basis"] == "measured").all()
@@ -95,7 +99,7 @@ def _causes(overview: Overview) -> str:
         f"{w.label(cause)} ({w.number(amount)}{'' if place else f' {unit}'})"
         for place, (cause, amount) in enumerate(top["cause", measure].iter_rows())
     ]
-    return f"The {which} {'causes were' if len(named) > 1 else 'cause was'} {w.series(named)}."
+    return f"Their {which} {'causes were' if len(named) > 1 else 'cause was'} {w.series(named)}."
 
 
 def _unexplained(overview: Overview) -> str:

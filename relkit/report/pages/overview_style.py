@@ -79,7 +79,7 @@ def stamp(moment: datetime) -> str:
     return moment.date().isoformat() if moment.time() == time() else moment.isoformat()
 
 
-def interval(estimate: Estimate) -> str:
+def interval(estimate: Estimate, lead: str = "95% interval") -> str:
     if estimate.low is None or estimate.high is None:
         return ""
-    return f"95% interval {wording.span(wording.number(estimate.low), wording.number(estimate.high))}"
+    return f"{lead} {wording.span(wording.number(estimate.low), wording.number(estimate.high))}"
