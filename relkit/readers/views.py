@@ -91,7 +91,9 @@ def _row_problems(view: str) -> dict[str, pl.Expr]:
             "its node_list is not a host list": pl.col("bad_hosts").is_not_null(),
         }
     if view == "checkpoints":  # such as a spreadsheet's row of totals or units
-        return {"it has no step and no time": pl.all_horizontal(pl.col("step", "start", "end").is_null())}
+        untimed = pl.all_horizontal(pl.col("start", "end").is_null())
+        unnamed = pl.col("step").is_null() | pl.col("operation").is_null()
+        return {"it has no time, and lacks its step or operation": untimed & unnamed}
     if view == "events":
         return {"it is repaired before it fails": pl.col("repaired_time") < pl.col("time")}
     if view == "inventory":
@@ -111,7 +113,7 @@ def _typed(column: pl.Series, day_first: bool) -> pl.Series:
     name = column.name
     if isinstance(column.dtype, pl.Datetime) and name.endswith("time"):
         return column.dt.epoch("us") * 8 + (0 if column.dtype.time_zone else LOCAL)
-    text = column.cast(pl.String)
+    text = column.cast(pl.String).str.strip_chars().replace("", None)
     if name.endswith("time"):
         return cells.times(text, day_first)
     if name in _INTEGERS and column.dtype.is_float():

@@ -70,12 +70,12 @@ def test_a_plain_table_needs_no_mapping(form):
 
 
 def test_typed_cells():
-    text = "Job ID;Operation;Step;End Time;Blocking Seconds\n44; Save ;1.200;04.03.2025 10:00;8,5\n44;save;many;;\n44;save;5;;-1\nTotal;;;;7,5\n"
+    text = "Job ID;Operation;Step;End Time;Blocking Seconds\n44; Save ;1.200;04.03.2025 10:00;8,5\n44;save;many;;\n44;save;5;;-1\nTotal;;;;7,5\nTotal;;1205;;7,5\n"
     reading = read(text)
     assert reading.rows("checkpoints", "step", "end", "blocking_seconds") == [
         (1200, "2025-03-04 10:00:00", 8.5)
     ]
-    assert reading.rejected == [3, 4, 5]
+    assert reading.rejected == [3, 4, 5, 6]
 
 
 @pytest.mark.parametrize(
