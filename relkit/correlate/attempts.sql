@@ -35,7 +35,8 @@ SELECT row_id, source_id, line, rank, origin, coalesce(cluster, given_cluster) A
        CASE WHEN state <> 'RUNNING' OR state IS NULL THEN CASE WHEN passes > 0 THEN end_2 ELSE end_1 END END AS end_time,
        start IS NOT NULL OR (hosts IS NOT NULL AND state NOT IN ('CANCELLED', 'DEADLINE')) AS ran, nodes,
        coalesce(gpus, CASE WHEN no_gpus_listed AND tracks_gpus THEN 0 END) AS gpus, gpus_per_node, hosts, failed_node, detail,
-       CASE WHEN "end" IS NULL OR state = 'RUNNING' THEN greatest(horizon, start_1 + to_seconds(least(coalesce(elapsed, 0), 100000000))) END AS seen_until
+       CASE WHEN "end" IS NULL OR state = 'RUNNING'
+            THEN greatest(horizon, start_1 + to_seconds(least(coalesce(elapsed, 0), 100000000))) END AS seen_until
 FROM chosen;
 
 CREATE OR REPLACE TABLE fact_set_aside AS
@@ -76,27 +77,32 @@ HAVING first(coalesce(r.end_time > d.end_time OR r.state NOT IN ('REQUEUED', 'NO
              ORDER BY coalesce(r.start_time, r.end_time) DESC, r.end_time NULLS LAST);
 
 CREATE OR REPLACE TEMP VIEW job_rows AS
-SELECT r.* EXCLUDE (hosts)
-           REPLACE (coalesce(raw_ids.job_id, r.job_id) AS job_id,
-                    CASE WHEN row_id IN (FROM pbs_deleted) THEN 'CANCELLED' ELSE state END AS state), list_id
+SELECT r.* REPLACE (coalesce(raw_ids.job_id, r.job_id) AS job_id,
+                    CASE WHEN row_id IN (FROM pbs_deleted) THEN 'CANCELLED' ELSE state END AS state)
 FROM (FROM accounted WHERE NOT coalesce(end_time < start_time, false) UNION ALL BY NAME FROM assembled) r
 ANTI JOIN pbs_idle_deletes USING (row_id)
-LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id
-LEFT JOIN host_list_texts USING (hosts);
+LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id;
 
 -- Most ids have one record. Only the others need sorting, and of those only a few columns.
+-- A lone record that is sorted with them all the same comes out as it went in.
 CREATE OR REPLACE TEMP TABLE repeated_ids AS
-SELECT job_id, min(cluster) <> max(cluster) AS on_several_clusters FROM job_rows GROUP BY job_id HAVING count(*) > 1;
+SELECT hash(coalesce(raw_ids.job_id, r.job_id)) AS id_hash
+FROM (SELECT job_id FROM record_jobs UNION ALL SELECT job_id FROM assembled) r LEFT JOIN raw_ids ON raw_ids.raw_id = r.job_id
+GROUP BY id_hash HAVING count(*) > 1;
 
 CREATE OR REPLACE TEMP TABLE repeated AS
-SELECT row_id, job_id, cluster, on_several_clusters, "user", origin, rank, line, state, ran, submit_time, start_time, end_time,
-       coalesce(start_time, end_time, submit_time) AS time, 1::BIGINT AS lane,
-       CASE WHEN on_several_clusters THEN cluster END AS home
-FROM job_rows JOIN repeated_ids USING (job_id);
+SELECT row_id, job_id, cluster, false AS on_several_clusters, "user", origin, rank, line, state, ran,
+       submit_time, start_time, end_time,
+       coalesce(start_time, end_time, submit_time) AS time, 1::BIGINT AS lane, NULL::VARCHAR AS home
+FROM job_rows WHERE hash(job_id) IN (FROM repeated_ids);
+
+UPDATE repeated SET on_several_clusters = true, home = cluster
+WHERE job_id IN (SELECT job_id FROM repeated WHERE cluster IS NOT NULL GROUP BY job_id HAVING min(cluster) <> max(cluster));
 
 -- A table is taken row for row, so its look-alike rows merge only with their twins in other files.
 UPDATE repeated SET lane = twins.lane
-FROM (SELECT row_id, row_number() OVER (PARTITION BY rank, job_id, time ORDER BY end_time, line) AS lane FROM repeated WHERE origin = 2) twins
+FROM (SELECT row_id, row_number() OVER (PARTITION BY rank, job_id, time ORDER BY end_time, line) AS lane
+      FROM repeated WHERE origin = 2) twins
 WHERE repeated.row_id = twins.row_id AND twins.lane > 1;
 
 -- A record that names no cluster joins the one that ran its id at that moment.
@@ -118,7 +124,8 @@ WITH neighbours AS (
            earlier AS (job ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ),
 judged AS (
-    SELECT *, coalesce(ran = ran_before AND "user" IS NOT DISTINCT FROM coalesce(user_before, "user") OR ran = ran_before AND "user" IS NULL, false)
+    SELECT *, coalesce(ran = ran_before AND "user" IS NOT DISTINCT FROM coalesce(user_before, "user")
+                       OR ran = ran_before AND "user" IS NULL, false)
            AND coalesce(CASE
                WHEN origin = 2 AND origin_before = 2 THEN time IS NOT DISTINCT FROM time_before AND lane = lag(lane) OVER job
                WHEN time <= resized_at + INTERVAL 2 SECOND THEN true
@@ -135,7 +142,8 @@ counted AS (
            last(CASE WHEN NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS attempt_id,
            last(CASE WHEN new_job AND NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS job_key,
            continues OR coalesce(lead(continues) OVER job, false) AS shared,
-           first(CASE WHEN NOT continues THEN time END IGNORE NULLS) OVER (job ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS next_time
+           first(CASE WHEN NOT continues THEN time END IGNORE NULLS)
+               OVER (job ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS next_time
     FROM judged
     WINDOW job AS (PARTITION BY job_id, home ORDER BY position), so_far AS (job ROWS UNBOUNDED PRECEDING)
 )
@@ -143,22 +151,25 @@ SELECT c.row_id, c.attempt_id, c.job_key, c.shared, c.next_time, (c.number - fir
 FROM counted c JOIN counted first ON first.row_id = c.job_key;
 
 CREATE OR REPLACE TEMP VIEW member_rows AS
-SELECT r.*, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
-       coalesce(m.attempt, 1) AS attempt, coalesce(m.shared, false) AS shared, m.next_time
-FROM job_rows r LEFT JOIN memberships m USING (row_id);
+SELECT r.* EXCLUDE (hosts), list_id, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
+       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time
+FROM job_rows r LEFT JOIN memberships m USING (row_id) LEFT JOIN host_list_texts USING (hosts);
 
 CREATE OR REPLACE TEMP VIEW merged AS
 WITH ranked AS (
     SELECT *,
            -- Lower wins. A finished copy beats a running one; then accounting beats the controller.
-           (origin::BIGINT << 40) + ((end_time IS NULL OR state = 'RESIZING')::BIGINT << 39) + ((detail IS NULL)::BIGINT << 38) + rank AS trust,
+           (origin::BIGINT << 40) + ((end_time IS NULL OR state = 'RESIZING')::BIGINT << 39)
+               + ((detail IS NULL)::BIGINT << 38) + rank AS trust,
            (CASE WHEN end_time IS NULL THEN 2 WHEN state = 'RESIZING' THEN 1 ELSE 0 END::BIGINT << 50) + trust AS finality
     FROM member_rows WHERE shared
 )
-SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id) AS job_id, bool_or(ran) AS ran, min(origin) AS origin,
+SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id) AS job_id,
+       bool_or(ran) AS ran, min(origin) AS origin,
        arg_min(COLUMNS(['cluster', 'name', 'user', 'account', 'partition', 'qos', 'nodes', 'gpus', 'gpus_per_node', 'list_id',
                         'failed_node', 'preemptor', 'stated_cause']), trust),
-       arg_min(COLUMNS(['submit_time', 'eligible_time', 'start_time']), (origin::BIGINT << 55) + epoch_us(coalesce(start_time, end_time)) * 2 + (state <> 'RESIZING')::INTEGER),
+       arg_min(COLUMNS(['submit_time', 'eligible_time', 'start_time']),
+               (origin::BIGINT << 55) + epoch_us(coalesce(start_time, end_time)) * 2 + (state <> 'RESIZING')::INTEGER),
        arg_min_null(COLUMNS(['state', 'end_time', 'exit_code', 'signal', 'detail', 'source_id', 'line']), finality),
        max(seen_until) AS seen_until, min(next_time) AS next_time
 FROM ranked GROUP BY attempt_id;
@@ -166,12 +177,13 @@ FROM ranked GROUP BY attempt_id;
 -- `until` is the end, or for an attempt still running the last moment at which it is known to have run.
 CREATE OR REPLACE TABLE fact_attempts AS
 SELECT attempt_id, job_key, cluster, job_id, attempt, name, "user", account, "partition", qos,
-       CASE WHEN state = 'RESIZING' THEN 'RUNNING' ELSE state END AS state, exit_code, signal, submit_time, eligible_time, start_time,
+       CASE WHEN state = 'RESIZING' THEN 'RUNNING' ELSE state END AS state, exit_code, signal,
+       submit_time, eligible_time, start_time,
        CASE WHEN state IS DISTINCT FROM 'RESIZING' THEN end_time END AS end_time,
        coalesce(end_time, greatest(start_time, least(seen_until, next_time))) AS until, ran,
        coalesce(a.nodes, h.nodes) AS nodes, coalesce(gpus, coalesce(a.nodes, h.nodes) * gpus_per_node) AS gpus, list_id,
        failed_node, preemptor, stated_cause, detail, origin::TINYINT AS origin, source_id, line
-FROM (FROM member_rows WHERE NOT shared UNION ALL BY NAME FROM merged) a
+FROM (FROM member_rows WHERE shared IS NOT TRUE UNION ALL BY NAME FROM merged) a
 LEFT JOIN (SELECT list_id, nodes FROM fact_host_lists) h USING (list_id);
 
 CREATE OR REPLACE VIEW fact_attempt_nodes AS
@@ -188,7 +200,8 @@ WITH known AS (
     WHERE node IN (FROM fact_scheduled_nodes) AND regexp_matches(node, '[a-z]') GROUP BY source_id
 )
 SELECT c.* EXCLUDE (path_words, given_node, gpus_per_node)
-           REPLACE (CASE WHEN given_node OR c.node IN (FROM fact_scheduled_nodes) THEN c.node ELSE coalesce(known.node, c.node) END AS node),
+           REPLACE (CASE WHEN given_node OR c.node IN (FROM fact_scheduled_nodes) THEN c.node
+                         ELSE coalesce(known.node, c.node) END AS node),
        coalesce(s.records, 0) AS records, coalesce(s.local, false) AS local,
        utc(s.first, zone_number) AS first_time, utc(s.last, zone_number) AS last_time
 FROM clocks c LEFT JOIN known USING (source_id) LEFT JOIN source_spans s USING (source_id);

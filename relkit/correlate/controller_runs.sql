@@ -17,7 +17,8 @@ part_cancels AS (
     JOIN (SELECT DISTINCT job_id, regexp_extract(job_id, '^\d+') AS leader, try_cast(split_part(job_id, '_', 2) AS BIGINT) AS task
           FROM record_job_marks WHERE mark = 'start' AND raw_id IS NOT NULL) p
       ON regexp_extract(c.job_id, '^\d+') = p.leader
-    WHERE c.mark IN ('cancel', 'refused') AND (c.job_id IN (p.leader, p.leader || '_*') OR contains(c.job_id, '[') AND list_bool_or([
+    WHERE c.mark IN ('cancel', 'refused')
+      AND (c.job_id IN (p.leader, p.leader || '_*') OR contains(c.job_id, '[') AND list_bool_or([
         p.task BETWEEN try_cast(split_part(span, '-', 1) AS BIGINT) AND try_cast(split_part(span, '-', -1) AS BIGINT)
         FOR span IN split(regexp_extract(c.job_id, '\[([^%\]]*)', 1), ',')]))
 ),

@@ -37,7 +37,8 @@ SELECT record_id, to_microseconds(uptime) + CASE WHEN after.uptime - uptime < up
 FROM neighbours WHERE booted IS NULL AND coalesce(before, after) IS NOT NULL;
 
 CREATE OR REPLACE TEMP VIEW timed_events AS
-SELECT * EXCLUDE (borrowed) REPLACE (coalesce(time, borrowed) AS time) FROM stamped_events LEFT JOIN borrowed_times USING (record_id);
+SELECT * EXCLUDE (borrowed) REPLACE (coalesce(time, borrowed) AS time)
+FROM stamped_events LEFT JOIN borrowed_times USING (record_id);
 
 -- Only a message that one node wrote to more than one log can have a copy.
 CREATE OR REPLACE TEMP TABLE maybe_copies AS
@@ -54,10 +55,14 @@ FROM keyed WHERE message IN (SELECT message FROM keyed GROUP BY message HAVING m
 -- Lines that both have an uptime match on it. Every boot repeats its first seconds, so their wall times must agree too.
 CREATE OR REPLACE TEMP TABLE copies AS
 WITH gaps AS (
-    SELECT *, coalesce(time > lag(time) OVER same + CASE WHEN uptime < 600e6 THEN INTERVAL 2 MINUTE ELSE INTERVAL 1 DAY END, false) AS later_boot
+    SELECT *, coalesce(time > lag(time) OVER same
+                       + CASE WHEN uptime < 600e6 THEN INTERVAL 2 MINUTE ELSE INTERVAL 1 DAY END, false) AS later_boot
     FROM maybe_copies WHERE uptime IS NOT NULL WINDOW same AS (PARTITION BY message, uptime ORDER BY time NULLS LAST, log, line)
 ),
-boots AS (SELECT *, sum(later_boot::INTEGER) OVER (PARTITION BY message, uptime ORDER BY time NULLS LAST, log, line) AS boot FROM gaps),
+boots AS (
+    SELECT *, sum(later_boot::INTEGER) OVER (PARTITION BY message, uptime ORDER BY time NULLS LAST, log, line) AS boot
+    FROM gaps
+),
 counted AS (SELECT *, row_number() OVER (PARTITION BY message, uptime, boot, log ORDER BY line) AS occurrence FROM boots)
 SELECT record_id FROM counted
 QUALIFY row_number() OVER (PARTITION BY message, uptime, boot, occurrence ORDER BY time IS NULL, log) > 1;
@@ -70,9 +75,14 @@ WITH remaining AS (
     FROM maybe_copies ANTI JOIN copies USING (record_id)
     WHERE message IN (SELECT message FROM maybe_copies WHERE uptime IS NULL)
 ),
-gaps AS (SELECT *, coalesce(second - lag(second) OVER (PARTITION BY message ORDER BY second, side, log, line) > 1, true) AS apart FROM remaining),
+gaps AS (
+    SELECT *, coalesce(second - lag(second) OVER (PARTITION BY message ORDER BY second, side, log, line) > 1, true) AS apart
+    FROM remaining
+),
 runs AS (
-    SELECT *, CASE WHEN second IS NOT NULL THEN sum(apart::INTEGER) OVER (PARTITION BY message ORDER BY second, side, log, line) END AS run FROM gaps
+    SELECT *, CASE WHEN second IS NOT NULL
+                   THEN sum(apart::INTEGER) OVER (PARTITION BY message ORDER BY second, side, log, line) END AS run
+    FROM gaps
 ),
 counted AS (
     SELECT *, row_number() OVER (PARTITION BY message, run, side ORDER BY second, log, line) AS in_run,
@@ -84,12 +94,29 @@ WINDOW pair AS (PARTITION BY message, run, in_run ORDER BY vague, side)
 QUALIFY row_number() OVER (PARTITION BY message, second, in_second ORDER BY vague, side) > 1
      OR row_number() OVER pair > 1 AND abs(second - first(second) OVER pair) <= 1;
 
+-- A log may begin inside a record of several lines. That tail is no event of its own if another log has the
+-- record's head and the tail adds nothing to it.
+CREATE OR REPLACE TEMP TABLE tails AS
+SELECT record_id, node, time, log, kind, cause, fatal, code, device, job_id, record, part
+FROM timed_events JOIN rule_parts USING (rule) WHERE line <= 50 AND part > 1
+  AND (source_id, line) IN (SELECT (source_id, min(line)) FROM record_events WHERE line <= 50 GROUP BY source_id, node);
+
+INSERT INTO copies
+SELECT tail.record_id
+FROM tails tail JOIN (FROM timed_events JOIN rule_parts USING (rule)) head USING (node, record, kind, cause)
+WHERE head.log <> tail.log AND head.part < tail.part AND tail.time BETWEEN head.time AND head.time + INTERVAL 10 SECOND
+  AND head.fatal >= tail.fatal
+  AND (coalesce(tail.code, head.code), coalesce(tail.device, head.device), coalesce(tail.job_id, head.job_id))
+      IS NOT DISTINCT FROM (head.code, head.device, head.job_id);
+
 -- A record's text stays in record_events; `raw` here is for events that have no such record.
 CREATE OR REPLACE TABLE fact_events AS
-SELECT record_id AS event_id, time, node, job_id, cluster, kind, code, device, cause, fatal, weak, rule, detail, source_id, line, NULL::VARCHAR AS raw
+SELECT record_id AS event_id, time, node, job_id, cluster, kind, code, device, cause, fatal, weak, rule, detail,
+       source_id, line, NULL::VARCHAR AS raw
 FROM timed_events ANTI JOIN copies USING (record_id) WHERE kind <> 'identity'
 UNION ALL BY NAME
-SELECT event_id, CASE WHEN stamped THEN time ELSE about END AS time, node, job_id, 'job_error' AS kind, cause, fatal, weak, rule, source_id, line, raw
+SELECT event_id, CASE WHEN stamped THEN time ELSE about END AS time, node, job_id, 'job_error' AS kind,
+       cause, fatal, weak, rule, source_id, line, raw
 FROM fact_job_errors
 UNION ALL BY NAME
 SELECT -(1::BIGINT << 50) - row_number() OVER () AS event_id, end_time AS time, job_id, cluster, 'requeue' AS kind, false AS fatal,
@@ -103,15 +130,18 @@ FROM timed_events WHERE kind = 'identity' GROUP BY ALL;
 -- What can explain an ending or make an incident, with a storm cut to one row every ten seconds.
 CREATE OR REPLACE TEMP TABLE node_faults AS
 WITH ticks AS (
-    SELECT arg_min(event_id, (epoch_us(time)::HUGEINT << 64) + line) AS event_id, min(time) AS time, max(time) AS last_time, min(line) AS line,
+    SELECT arg_min(event_id, (epoch_us(time)::HUGEINT << 64) + line) AS event_id, min(time) AS time,
+           max(time) AS last_time, min(line) AS line,
            count(*) AS events, node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, min(detail) AS detail
     FROM fact_events
     WHERE event_id > 0 AND time IS NOT NULL AND node IS NOT NULL AND (fatal OR kind IN ('boot', 'node_drain'))
     GROUP BY node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, epoch_us(time) // 10000000
 )
 -- A weak Xid that follows an application's own on the same GPU is its echo, and takes its cause.
-SELECT t.* REPLACE (CASE WHEN t.kind = 'xid' AND t.weak AND t.time <= own.last_time + INTERVAL 1 MINUTE THEN 'application' ELSE t.cause END AS cause)
-FROM ticks t ASOF LEFT JOIN (SELECT node, device, time, max(last_time) AS last_time FROM ticks WHERE kind = 'xid' AND cause = 'application' GROUP BY ALL) own
+SELECT t.* REPLACE (CASE WHEN t.kind = 'xid' AND t.weak AND t.time <= own.last_time + INTERVAL 1 MINUTE THEN 'application'
+                         ELSE t.cause END AS cause)
+FROM ticks t ASOF LEFT JOIN (SELECT node, device, time, max(last_time) AS last_time
+                             FROM ticks WHERE kind = 'xid' AND cause = 'application' GROUP BY ALL) own
   ON own.node = t.node AND own.device = t.device AND own.time <= t.time;
 
 -- When a fault would have been logged, by node. A null node stands for every node.

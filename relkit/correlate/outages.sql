@@ -5,7 +5,8 @@ SELECT event_id, node, time, kind = 'node_up' AS up, kind, cause, detail, rule, 
 FROM fact_events
 WHERE time IS NOT NULL AND node IS NOT NULL
   AND (kind IN ('node_down', 'node_drain', 'node_up') OR kind = 'boot' AND rule = 'node-state'
-       OR rule = 'table' AND (source_id, line) IN (SELECT (source_id, line) FROM fact_events WHERE kind = 'node_up' AND rule = 'table'));
+       OR rule = 'table' AND (source_id, line)
+          IN (SELECT (source_id, line) FROM fact_events WHERE kind = 'node_up' AND rule = 'table'));
 
 CREATE OR REPLACE TABLE fact_repairs AS
 WITH numbered AS (
@@ -22,14 +23,16 @@ ended AS (
            coalesce(own.time, CASE WHEN paired.time >= d.time THEN paired.time END, next.time) AS end_time
     FROM downs d
     LEFT JOIN (SELECT source_id, line, node, max(time) AS time FROM ups GROUP BY ALL) own USING (source_id, line, node)
-    LEFT JOIN ups paired ON d.rule = 'table' AND d.unmatched IN (0, 1) AND paired.source_id = d.source_id AND paired.node = d.node AND paired.number = d.number
+    LEFT JOIN ups paired ON d.rule = 'table' AND d.unmatched IN (0, 1) AND paired.source_id = d.source_id
+                         AND paired.node = d.node AND paired.number = d.number
     ASOF LEFT JOIN (SELECT DISTINCT node, time FROM ups) next ON next.node = d.node AND next.time > d.time
 ),
 -- A return to service may have gone unlogged, but no job starts on a node that is out.
 long AS (FROM ended WHERE end_time IS NULL OR end_time > start_time + INTERVAL 1 DAY),
 restarts AS (
     SELECT l.event_id, min(a.start_time) AS time
-    FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) h JOIN long l USING (node) JOIN fact_attempts a USING (list_id)
+    FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) h
+    JOIN long l USING (node) JOIN fact_attempts a USING (list_id)
     WHERE a.start_time > l.start_time + ${clock_slack} GROUP BY l.event_id
 )
 SELECT e.* REPLACE (least(e.end_time, r.time) AS end_time)
@@ -40,7 +43,8 @@ WHERE least(e.end_time, r.time) IS NOT NULL OR EXISTS (FROM ups)
 
 CREATE OR REPLACE TABLE fact_outages AS
 WITH ordered AS (
-    SELECT *, coalesce(start_time > max(coalesce(end_time, 'infinity')) OVER (node_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), true) AS begins
+    SELECT *, coalesce(start_time > max(coalesce(end_time, 'infinity'))
+                       OVER (node_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), true) AS begins
     FROM fact_repairs WINDOW node_order AS (PARTITION BY node ORDER BY start_time, line, event_id)
 ),
 numbered AS (SELECT *, sum(begins::INTEGER) OVER (PARTITION BY node ORDER BY start_time, line, event_id) AS number FROM ordered)

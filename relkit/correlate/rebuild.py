@@ -4,6 +4,7 @@ from pathlib import Path
 
 from relkit.correlate import clocks, host_lists, outputs
 from relkit.model import taxonomy
+from relkit.readers.signatures import load_rules
 from relkit.store.connection import Connection
 from relkit.store.frames import script
 
@@ -23,6 +24,7 @@ def rebuild(connection: Connection) -> None:
         connection.execute(script(Path(__file__).with_name(f"{name}.sql"), **WINDOWS))
 
     _define_taxonomy(connection)
+    _define_rule_parts(connection)
     clocks.settle(connection)
     run("controller_runs")
     host_lists.expand(connection)
@@ -34,6 +36,12 @@ def rebuild(connection: Connection) -> None:
     run("interruptions")
     run("incidents")
     run("views")
+
+
+def _define_rule_parts(connection: Connection) -> None:
+    """The rules that match one line of a longer record, and which line."""
+    parts = ", ".join(repr((rule.id, rule.record, rule.part)) for rule in load_rules(()).rules if rule.record)
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE rule_parts (rule, record, part) AS VALUES {parts}")
 
 
 def _define_taxonomy(connection: Connection) -> None:

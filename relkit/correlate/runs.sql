@@ -24,7 +24,10 @@ resumed AS (
         SELECT attempt_id, step FROM fact_checkpoints WHERE operation = 'load'
         UNION ALL SELECT attempt_id, resumed_step FROM fact_training) GROUP BY attempt_id
 ),
-saved AS (SELECT attempt_id, min(step) AS first, max(step) AS last FROM fact_checkpoints WHERE operation = 'save' GROUP BY attempt_id),
+saved AS (
+    SELECT attempt_id, min(step) AS first, max(step) AS last
+    FROM fact_checkpoints WHERE operation = 'save' GROUP BY attempt_id
+),
 jobs AS (
     SELECT job_key, min(job_id) AS job_id, min(start_time) AS start_time, max(until) AS until,
            min(coalesce(submit_time, start_time)) AS submit_time, bool_or(state = 'COMPLETED') AS completed,

@@ -59,7 +59,8 @@ def ingest(
         outdated = not versions.is_current(connection)
         connection.begin()
         versions.migrate(connection)
-        own = [database, f"{os.path.realpath(database)}.wal", "relkit.toml", *_option_files(options)]
+        wal = Path(f"{os.path.realpath(database)}.wal")
+        own = [database, wal, Path("relkit.toml"), *_option_files(options)]
         files, skipped = discovery.discover(paths, scratch, own)
         changed, unchanged = _sort_out(files, contributions.known_files(connection), digest)
         stored: list[Source] = []

@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from relkit.ingestion.discovery import STANDARD_INPUT, UNREADABLE, Found
 from relkit.ingestion.tasks import Outcome
@@ -30,7 +31,7 @@ def store(
     contributions.remove_sources(connection, sorted(superseded))
     contributions.trim_sources(connection, resumed)
     contributions.add_sources(connection, [source for outcome in outcomes for source in outcome.sources])
-    parts = defaultdict(list)
+    parts: dict[str, list[Path]] = defaultdict(list)
     for outcome in outcomes:
         for table, paths in outcome.parts.items():
             parts[table] += paths

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from relkit.ingestion.discovery import STANDARD_INPUT, printable
 from relkit.model.errors import InputError
+from relkit.model.records import Source
 from relkit.store import contributions, versions
 from relkit.store.connection import Connection, Resources, reading, writing
 
@@ -33,7 +34,8 @@ def opened(database: Path, resources: Resources) -> Iterator[Connection]:
 def forget(paths: Sequence[str | Path], database: Path, resources: Resources) -> list[str]:
     """Remove all that files, folders or archive members contributed. Returns the paths removed."""
     with writing(database, resources) as (connection, _), _changing(connection):
-        sources, chosen = contributions.known_sources(connection), {}
+        sources = contributions.known_sources(connection)
+        chosen: dict[int, Source] = {}
         for path in paths:
             names = _spellings(str(path))
             below = tuple(name.rstrip("/") + mark for name in names for mark in ("/", "!/"))

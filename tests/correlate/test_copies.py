@@ -9,6 +9,24 @@ def line(node=None, second=None, uptime=None, code=79):
     return f"{wall}{since_boot}NVRM: Xid (PCI:0000:3b:00): {code}, something broke\n"
 
 
+def test_a_record_of_several_lines_that_a_rotation_cut_is_one_event(ingested):
+    def aer(node, severity="Corrected"):
+        start = f"{moment(0).isoformat()}+00:00 {node} kernel:"
+        return (
+            f"{start} pcieport 0000:17:00.0: AER: Corrected error received: 0000:18:00.0\n",
+            f"{start} nvidia 0000:18:00.0: PCIe Bus Error: severity={severity}, type=Physical Layer, (Receiver ID)\n",
+        )
+
+    cut, worse = aer("gpu-1"), aer("gpu-2", "Uncorrected (Fatal)")
+    db = ingested({"kern.log.1": cut[0] + worse[0], "kern.log": cut[1] + worse[1] + aer("gpu-3")[1]})
+    assert db.rows("SELECT node, fatal FROM events ORDER BY ALL") == [
+        ("gpu-1", False),
+        ("gpu-2", False),
+        ("gpu-2", True),
+        ("gpu-3", False),
+    ]
+
+
 def test_copies_pair_off_and_lend_their_clocks(ingested):
     db = ingested(
         {

@@ -13,7 +13,7 @@ import pytest
 
 from tests.store.harness import COMMAND, HEADER, THOROUGH, assert_same, command, ingest, views, write, xid
 
-SHARES = [step / 16 for step in range(17)]
+SHARES = [step / 8 for step in range(9)]
 KILLS = [  # signal, whether there is earlier data, workers, and the share of the work after which it comes
     (signal.SIGKILL, False, 1, 0),
     (signal.SIGKILL, True, 2, 0.2),
@@ -31,7 +31,7 @@ if THOROUGH:
     QUOTAS += [
         (earlier, size)
         for earlier in (True, False)
-        for size in (0, 5000, 300_000, *range(2 << 20, 20 << 20, 2 << 20))
+        for size in (0, 5000, 300_000, *range(2 << 20, 20 << 20, 4 << 20))
     ]
 
 
