@@ -26,4 +26,7 @@ def redactor_for(database: "Database | None") -> "Redactor":
     if database is None:
         return Redactor(key or os.urandom(32), {})
     with database._connection() as connection:
-        return Redactor(key or names.redaction_key(connection), names.private_names(connection))
+        # A file named with a space, or with no suffix, does not give itself away by its shape.
+        files = names.ingested_files(connection)
+        known = names.private_names(connection) | {"path": [*files, *map(os.path.basename, files)]}
+        return Redactor(key or names.redaction_key(connection), known)

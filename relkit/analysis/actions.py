@@ -11,6 +11,7 @@ from relkit.analysis.exposure import exposure
 from relkit.analysis.result import Result
 from relkit.analysis.stats.checkpointing import exact_ettr
 from relkit.analysis.study import Study, counted, figure
+from relkit.model.taxonomy import FAULT_DOMAINS
 
 _WATCHDOG_MINUTES = 10
 # Clear of the usual collective timeout, which already ends a job after about ten minutes.
@@ -40,7 +41,8 @@ def actions(
     """Each is reckoned alone, so the savings overlap. One that would save under a GPU-hour is left out."""
     found = exposure(study)
     runs = checkpoints.table.drop_nulls(["run_id", "expected_ettr", "gpus"])
-    if not found or found.failures.height < _LEAST_FAILURES:
+    # The model of saves needs the rate of the faults that grow with a job's size, and no other.
+    if not found or found.failures.height < _LEAST_FAILURES or study.scope.domains != FAULT_DOMAINS:
         runs = runs.clear()
     candidates = (
         _shorten_hangs(study),

@@ -23,7 +23,7 @@ from relkit.report import document as doc
 from relkit.report.columns import Column
 
 # In order of precedence, for a name of several kinds.
-KINDS = ("host", "user", "account", "cluster", "job name")
+KINDS = ("host", "user", "account", "cluster", "job name", "path")
 # Hex digits: more for the kinds that come in greater numbers, so that two rarely share a pseudonym.
 _DIGITS = {"user": 6, "account": 6, "cluster": 6, "host": 8, "ip": 8, "email": 8, "path": 10, "job name": 12}
 _COLUMNS = {
@@ -111,7 +111,7 @@ class Redactor:
         """Every text cell redacted, in lists and structs too; and headings, which a pivot makes of names."""
         headings = {
             name: self.pseudonym(kind, name)
-            for kind in reversed(KINDS[:-1])
+            for kind in reversed(KINDS[:-2])
             for name in self._names[kind].intersection(frame.columns)
             if not _ambiguous(name)
         }

@@ -166,6 +166,19 @@ def test_redaction_hides_every_name_and_changes_no_number(sample, sample_path):
             assert before.select(pl.selectors.numeric()).equals(after.select(pl.selectors.numeric()))
 
 
+def test_redaction_reaches_file_names_and_hosts_that_look_like_words(tmp_path):
+    states = ["NODE_FAIL"] * 12 + ["COMPLETED"] * 108
+    nodes = ["best"] * 12 + [f"n{n // 12}" for n in range(108)]
+    rows = [job(n + 1, 48 * (n % 12), 20, states[n], f"j{n}", nodes[n]) for n in range(120)]
+    path = database_of(tmp_path, {"orion export": HEADER + "".join(rows)})
+    texts = []
+    for redact in (False, True):
+        relkit.Database(path).report(tmp_path / "a.txt", redact=redact)
+        texts.append(" ".join((tmp_path / "a.txt").read_text().split()))
+    private = ("orion export", "as the rest: best", "for repair: best", "a.duckdb")
+    assert [[name for name in private if name in text] for text in texts] == [list(private), []]
+
+
 def test_the_change_is_from_the_period_before_when_there_is_one(accounting):
     found = overview_of(accounting, since="2025-03-23T01:00", until="2025-04-12T01:00")
     change = found.change

@@ -116,8 +116,9 @@ def _ettr(overview: Overview, style: Style) -> Section:
         command += [*(["--min-gpus", str(gpus)] if gpus else []), "--min-hours", str(hours)]
         size = f" and {w.plural(gpus, 'GPU')}" if gpus else ""
         warning = (
-            f"No run has checkpoint or step records, so this is an estimate for runs of at least {hours:,} "
-            f"hours{size}, on assumed checkpoints. Ingest the jobs' output files to measure it."
+            "No run in this period has checkpoint or step records, so this is an estimate for runs of at "
+            f"least {hours:,} hours{size}, on assumed checkpoints. Ingest the jobs' output files to "
+            "measure it."
         )
         blocks.append(Note(warning, "warning"))
     blocks += [_timeline(overview), style.table("ettr", result.table, *command)]

@@ -8,8 +8,9 @@ import polars as pl
 from relkit.analysis.actions import Action
 from relkit.analysis.change import Change, Side
 from relkit.analysis.overview import Overview
+from relkit.model.taxonomy import FAULT_DOMAINS
 from relkit.report import wording as w
-from relkit.report.columns import Column
+from relkit.report.columns import Column, Format
 from relkit.report.document import Block, Bullets, Command, Figure, Figures, Note, Paragraph, Section, Table
 from relkit.report.pages.overview_style import Style, interval
 
@@ -80,7 +81,7 @@ def _failures(overview: Overview) -> str:
     if totals.gpu_hours_lost:
         about = "" if totals.losses_measured == totals.struck else "an estimated "
         sentence += f" and cost {about}{w.number(totals.gpu_hours_lost)} GPU-hours"
-    if totals.struck_but_not_node_fail:
+    if totals.struck_but_not_node_fail and set(overview.scope.domains) <= set(FAULT_DOMAINS):
         sentence += f". The scheduler did not mark {totals.struck_but_not_node_fail:,} of those NODE_FAIL"
     return f"{sentence}."
 
@@ -132,7 +133,9 @@ def _runs(overview: Overview) -> str:
         sentences.append(f"Jobs of {gpus} ran {mttf} between failures (95% interval {least} to {most}).")
     if (ettr := _ettr(overview)) is not None:
         runs = "On assumed checkpoints, long runs" if overview.long_runs else "Runs with training logs"
-        sentences.append(f"{runs} spent {w.percent(ettr)} of their GPU time on work that was kept.")
+        sentences.append(
+            f"{runs} spent {w.percent(ettr)} of their time, waits included, on work that was kept."
+        )
     return " ".join(sentences)
 
 
@@ -157,9 +160,10 @@ def change(overview: Overview) -> Section:
     if not (found.before.failures or found.after.failures):
         return Section("Change", empty="There is no failure to compare.")
     frame = pl.DataFrame([_side(found.before), _side(found.after)], infer_schema_length=None)
+    when: Format = "time" if overview.totals.under_a_day else "date"
     columns = [
-        Column("start_time", "From", "date"),
-        Column("end_time", "To", "date"),
+        Column("start_time", "From", when),
+        Column("end_time", "To", when),
         Column("node_days", priority=3),
         Column("failures", priority=1),
         Column("per_1000_node_days", "Per 1,000 node-days"),
