@@ -8,10 +8,9 @@ import polars as pl
 from relkit.analysis import ledger
 from relkit.analysis.absence import no_node_time
 from relkit.analysis.exposure import exposure, scaled
-from relkit.analysis.lemons import countable_episodes, episodes_by_node
+from relkit.analysis.lemons import countable_episodes, episodes_by_node, risks_among_peers
 from relkit.analysis.result import Result, table
 from relkit.analysis.stats import intervals
-from relkit.analysis.stats.lemons import node_risks
 from relkit.analysis.study import DAY, Study, counted
 from relkit.model.errors import UsageError
 
@@ -57,8 +56,8 @@ def backtest(
     pulled, fleet, due = np.zeros((len(tops), 5)), np.zeros(5), np.zeros((len(tops), 5))
     for cut in cuts:
         past = episodes_by_node(own, size, cut - window, cut)
-        risk = node_risks(past, found.days_by_node(cut - window, cut)).relative_risk
-        order = [number for number in np.argsort(-risk.round(9), kind="stable") if past[number]]
+        risk = risks_among_peers(found, past, found.days_by_node(cut - window, cut))["relative_risk"]
+        order = [number for number in np.argsort(-risk.to_numpy().round(9), kind="stable") if past[number]]
         later = harm.filter(pl.col("time") >= cut, pl.col("time") < cut + horizon)
         harms = (
             np.bincount(later["number"].to_numpy(), later[name].fill_null(0).to_numpy(), size)
@@ -72,14 +71,15 @@ def backtest(
                 *harms,
             ]
         )
-        totals = nodes.sum(axis=1)
-        fleet += totals
+        fleet += nodes.sum(axis=1)
+        # A replacement fails at the rate of its own kind of node.
+        replacements = np.zeros_like(nodes)
+        for group in found.peer_groups:
+            totals = nodes[:, group].sum(axis=1)
+            replacements[:, group] = np.outer(totals, nodes[2, group]) / (totals[2] or 1)
         for row, top in enumerate(tops):
-            theirs = nodes[:, order[:top]].sum(axis=1)
-            pulled[row] += theirs
-            due[row] += (
-                totals * theirs[2] / totals[2] if totals[2] else 0
-            )  # replacements fail at the fleet's rate
+            pulled[row] += nodes[:, order[:top]].sum(axis=1)
+            due[row] += replacements[:, order[:top]].sum(axis=1)
     rows = [_row(study, top, len(cuts), pulled[row], due[row], fleet) for row, top in enumerate(tops)]
     notes = (
         f"At each of {counted(len(cuts), 'cut')} the nodes were ranked on the {window / DAY:g} days "

@@ -48,6 +48,8 @@ class Exposure:
     end: float
     nodes: list[str]
     unseen_nodes: int  # counted by --fleet-size, but in no log
+    # Nodes of like hardware, numbered as in `days_by_node`: those that ran no GPU job are a group apart.
+    peer_groups: list[np.ndarray]
     # Stretches of node-time. Number -1 is for those of no known node, which `weights` may count many times.
     numbers: np.ndarray
     starts: np.ndarray
@@ -133,14 +135,21 @@ def exposure(study: Study) -> Exposure | None:
                 f"--fleet-size is {fleet:,}, but the data names {len(nodes):,} nodes; the larger is used."
             )
     notes += _gaps_in_watch(study, basis, start, end)
+    groups = _peer_groups(study, len(nodes) + unseen)
+    if len(groups) > 1:
+        notes.append(
+            f"{len(groups[1]):,} of the {len(nodes) + unseen:,} nodes ran no GPU job. Lemons are judged "
+            "within each kind, but rates and projections mix the two; --partition can part them."
+        )
     spans = study.frame(stretches)
     # An interruption that belongs to no incident is a failure of its own: no log named its node.
+    # Without its node list it may be one of the logged faults, so it is not added to all of those.
     every = study.frame(
         f"""SELECT *, counts(cause) AS counted FROM (
             SELECT time, node, number, cause, incident_id FROM node_failures WHERE {struck}
             UNION ALL SELECT seconds(coalesce(fault_time, end_time)), NULL, NULL, cause, NULL
             FROM period_interruptions ANTI JOIN fact_incident_victims USING (attempt_id)
-            WHERE end_time IS NOT NULL AND {ran}
+            WHERE end_time IS NOT NULL AND {ran} AND (list_id IS NOT NULL OR {basis == "busy"})
         ) WHERE counts(cause) OR domain_of(cause) = 'unknown' ORDER BY time, number, cause"""
     ).with_columns(pl.col("time").clip(start, end))
     return Exposure(
@@ -149,6 +158,7 @@ def exposure(study: Study) -> Exposure | None:
         end=end,
         nodes=nodes,
         unseen_nodes=unseen,
+        peer_groups=groups,
         numbers=spans["number"].to_numpy(),
         starts=spans["t0"].cast(pl.Float64).to_numpy(),
         ends=spans["t1"].cast(pl.Float64).to_numpy(),
@@ -157,6 +167,14 @@ def exposure(study: Study) -> Exposure | None:
         unknown_times=every.filter(~pl.col("counted"))["time"].to_numpy(),
         notes=tuple(notes),
     )
+
+
+def _peer_groups(study: Study, size: int) -> list[np.ndarray]:
+    gpuless = study.frame(
+        "SELECT number FROM (SELECT list_id, max(coalesce(gpus, 1)) AS gpus FROM scoped_attempts GROUP BY 1) "
+        "JOIN list_members USING (list_id) GROUP BY number HAVING max(gpus) = 0 ORDER BY number"
+    )["number"].to_numpy()
+    return [group for group in (np.setdiff1d(np.arange(size), gpuless), gpuless) if len(group)]
 
 
 def _gaps_in_watch(study: Study, basis: str, start: float, end: float) -> list[str]:

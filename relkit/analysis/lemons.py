@@ -39,6 +39,37 @@ def episodes_by_node(own: pl.DataFrame, size: int, start: float, end: float) -> 
     return np.bincount(numbers, minlength=size).astype(float)
 
 
+def risks_among_peers(
+    found: Exposure,
+    counts: np.ndarray,
+    days: np.ndarray,
+    pairs: pl.DataFrame | None = None,
+    attempt_days: float = 0.0,
+) -> pl.DataFrame:
+    """One row a node, each set against its own kind: beside CPU nodes, any GPU node would look bad."""
+    failures, numbers = (
+        np.zeros(0, dtype=int) if pairs is None else pairs[name].to_numpy()
+        for name in ("attempt_id", "number")
+    )
+    frames = []
+    for group in found.peer_groups:
+        held, share = np.isin(numbers, group), days[group].sum() / (days.sum() or 1)
+        places = np.searchsorted(group, numbers[held])
+        risks = statistics.node_risks(
+            counts[group], days[group], failures[held], places, attempt_days * share
+        )
+        columns = {
+            "number": group.astype(int),
+            "verdict": risks.verdict,
+            "expected_episodes": risks.expected_episodes,
+            "relative_risk": risks.relative_risk,
+            "q_value": risks.lemon.q_value,
+            "shared_failures": risks.shared_failures.astype(float),
+        }
+        frames.append(pl.DataFrame(columns))
+    return pl.concat(frames).sort("number").drop("number")
+
+
 @dataclass(frozen=True)
 class _Company:
     """For each node, the unexplained failures of the multi-node jobs that held it."""
@@ -68,11 +99,9 @@ def lemons(study: Study, recent: float = 28 * DAY) -> Result:
     counts = episodes_by_node(own, len(days), found.start, found.end + 1)
     pairs, signals = study.frame("FROM unclaimed_pairs ORDER BY ALL"), study.frame("FROM node_signals")
     attempt_days = study.value("SELECT coalesce(sum(t1 - t0), 0) / 86400 FROM period_attempts")
-    risks = statistics.node_risks(
-        counts, days, pairs["attempt_id"].to_numpy(), pairs["number"].to_numpy(), attempt_days
-    )
+    risks = risks_among_peers(found, counts, days, pairs, attempt_days).head(seen)
     company = _company(study, pairs.filter("multi_node"), signals["company_days"].to_numpy())
-    verdicts = risks.verdict[:seen]
+    verdicts = risks["verdict"].to_list()
     twin_lists: list[str | None] = [None] * seen
     for group, significant in company.standouts:
         for number in group:
@@ -82,17 +111,13 @@ def lemons(study: Study, recent: float = 28 * DAY) -> Result:
             )
     since = found.end - recent
     lately = episodes_by_node(own, len(days), since, found.end + 1)
-    recent_risk = statistics.node_risks(lately, found.days_by_node(since, found.end)).relative_risk
-    nodes = signals.with_columns(
+    recent_risk = risks_among_peers(found, lately, found.days_by_node(since, found.end))["relative_risk"]
+    nodes = signals.hstack(risks).with_columns(
         verdict=pl.Series(verdicts),
         episodes=counts[:seen],
-        expected_episodes=risks.expected_episodes[:seen],
-        relative_risk=risks.relative_risk[:seen],
-        q_value=risks.lemon.q_value[:seen],
         node_days=days[:seen],
         recent_episodes=lately[:seen],
         recent_risk=recent_risk[:seen],
-        shared_failures=risks.shared_failures[:seen],
         unexplained_failures=company.observed,
         expected_unexplained_failures=company.expected,
         unexplained_p_value=company.p_value,

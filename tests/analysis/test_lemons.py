@@ -67,6 +67,16 @@ def lemons(tmp_path_factory):
     strike("e1", six)
     strike("e2", [2])
 
+    jobs += [
+        *busy("mixed", "g1", six),
+        job(next(NUMBERS), 0, DAYS * DAY, nodes="c[1-200]", gpus=0, cluster="mixed"),
+    ]
+    strike("g1", six)
+    for number in range(2, 5):
+        days = [day + number for day in six[:4]]
+        jobs += busy("mixed", f"g{number}", days)
+        strike(f"g{number}", days)
+
     # Each failure is of eight nodes, of which only q1 is always there.
     for at in range(10):
         others = ",".join(f"q{2 + (7 * at + offset) % 63}" for offset in range(7))
@@ -122,6 +132,12 @@ def test_the_busiest_node_is_judged_by_its_time_at_risk(lemons):
     assert flagged(table) == {}
     assert only(table, node="e1")["expected_episodes"] == approx(7 * 60 / 77)
     assert table["node"][0] == "e2"
+
+
+def test_gpu_nodes_are_not_set_against_nodes_without_gpus(lemons):
+    table = lemons("mixed")
+    assert flagged(table) == {}
+    assert only(table, node="g1")["expected_episodes"] == approx(18 / 4)
 
 
 def test_a_node_that_logs_nothing_is_a_suspect_and_never_a_lemon(lemons):

@@ -115,6 +115,14 @@ def test_a_shared_node_is_busy_once_and_fails_once_but_kills_eight_jobs(path):
         assert mttf(row) == approx([24, 24 * 0.17948, 24 * 39.4979], rel=1e-4)
 
 
+def test_a_logged_fault_and_a_lost_job_with_no_node_list_are_not_two_failures(tmp_path):
+    files = {
+        "sacct.txt": sacct([job(1, 0, DAY, "NODE_FAIL", "n[1-2]")], without=["NodeList"]),
+        "kern.log": xid(DAY - 1, "n1"),
+    }
+    assert only(relkit.Database(build(tmp_path, files)).rate(by="all").table)["failures"] == 1
+
+
 @pytest.fixture(scope="module")
 def fault_table(tmp_path_factory):
     """Seventeen faults in 55 days, evenly spread: eleven on a1, and one each on b1 to b6."""
