@@ -26,6 +26,7 @@ _FIRST_NEW_ID = -(1 << 50)
 class Piece(NamedTuple):
     piece_id: int
     job_id: str | None
+    writer: str
     source_id: int
     segment: int  # -1 for a table's rows
     attempt: int  # 0 unless a table states it
@@ -91,12 +92,12 @@ def place(connection: Connection) -> None:
     for job_id, *attempt in connection.execute(_KNOWN_ATTEMPTS).fetchall():
         attempts[job_id].append(Attempt(*attempt))
     rows = connection.execute(
-        f"SELECT {', '.join(Piece._fields)} FROM pieces ORDER BY job_id, rank, source_id, segment"
+        f"SELECT {', '.join(Piece._fields)} FROM pieces ORDER BY job_id, writer, rank, source_id, segment"
     ).fetchall()
     windows: list[Window] = []
     made: list[MadeAttempt] = []
     new_ids = count(_FIRST_NEW_ID, -1)
-    for _, group in groupby(map(Piece._make, rows), key=lambda piece: piece.job_id or piece.source_id):
+    for _, group in groupby(map(Piece._make, rows), key=lambda piece: (piece.job_id, piece.writer)):
         pieces = list(group)
         known = attempts.get(pieces[0].job_id, [])
         orphans = [piece for piece in pieces if _is_orphan(piece, known)]

@@ -24,5 +24,7 @@ SELECT row_number() OVER () AS piece_id, p.* REPLACE (
            utc(killed, zone_number) AS killed, utc(dated(training_began, first_year), zone_number) AS training_began),
        -- How rows find their piece: a segment's by its number, a table's by what they state.
        CASE WHEN segment < 0 THEN concat(p.job_id, '/', attempt) ELSE segment::VARCHAR END AS piece_key,
+       -- With no job id, train.out and train.err are still the two streams of one job.
+       coalesce(raw_ids.job_id, p.job_id, regexp_replace(path, '\.(out|err)(\.(gz|zst|xz|bz2))?$', '')) AS writer,
        rank, zone_number, first_year, cluster
 FROM written p JOIN clocks USING (source_id) LEFT JOIN raw_ids ON raw_ids.raw_id = p.job_id;
