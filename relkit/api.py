@@ -223,12 +223,12 @@ class Database:
         """
         return self._run("explain", "explain", None if job is None else str(job), attempt)
 
-    def _explanation(self, job: str | None, attempt: int | None, folder: str) -> "Document":
+    def _explanation(self, job: str | None, attempt: int | None, here: str) -> "Document":
         from relkit.analysis.explain import explanation
         from relkit.report.pages.explanation import screen
 
         with self._study() as study:
-            return screen(explanation(study, job, attempt), folder)
+            return screen(explanation(study, job, attempt), here)
 
     def _postmortem(
         self, job: str | int | None = None, node: str | None = None, cascade: str | None = None
@@ -325,7 +325,7 @@ class Database:
         paper: str = "a4",
         redact: bool = False,
     ) -> None:
-        """Write the report on the period, or on one job, node or cascade, in the form that the suffix names."""
+        """Write the report on the period, or on one job, node or cascade. The suffix picks the form."""
         from relkit.report import forms, output
 
         brief = forms.form_of(path) == "text"

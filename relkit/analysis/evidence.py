@@ -4,8 +4,9 @@ The verdict itself is made in correlate/interruptions.sql. This only gives reaso
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from relkit.analysis.log_lines import SAME_FAULT, LogLine, among, log_lines
 from relkit.analysis.study import Study
@@ -77,10 +78,12 @@ def weigh(study: Study, verdict: Verdict) -> Case:
         f"SELECT event_id, role, node_inferred FROM fact_job_errors WHERE attempt_id = {verdict.attempt_id}"
     ).rows_by_key("event_id", unique=True)
     lines = _lines(study, verdict, nodes, list(errors))
-    first = next((line for line in lines if verdict.event_id and line.event_id == verdict.event_id), None)
+    first = next((line for line in lines if line.event_id == verdict.event_id), None)
+    if first:
+        first, lines = _with_repeats(first, lines)
     supporting, echoes, aside = [], [], defaultdict(list)
     for line in lines:
-        if line is first or (first and _signature(line) == _signature(first) and not _before(line, first)):
+        if line is first:
             continue
         if line.kind == "job_error" and line.fatal:
             echoes.append(line)
@@ -128,8 +131,13 @@ def _lines(study: Study, verdict: Verdict, nodes: list[str], errors: list[int]) 
     )
 
 
-def _signature(line: LogLine) -> list[object]:
-    return [getattr(line, name) for name in SAME_FAULT.split(", ")]
+def _with_repeats(first: LogLine, lines: list[LogLine]) -> tuple[LogLine, list[LogLine]]:
+    """The deciding line is fetched on its own. Fold into it the later lines that say the same."""
+    signature = attrgetter(*SAME_FAULT.split(", "))
+    same = [each for each in lines if signature(each) == signature(first) and not _before(each, first)]
+    last = max((each.last_time for each in same if each.last_time), default=None)
+    whole = replace(first, repeats=sum(each.repeats for each in same), last_time=last)
+    return whole, [whole if each is first else each for each in lines if each is first or each not in same]
 
 
 def _is_users(line: LogLine) -> bool:
@@ -145,7 +153,9 @@ def _supports(line: LogLine, verdict: Verdict) -> bool:
     if not (onset and line.time and line.time >= onset - timedelta(minutes=1)) or line.kind == "job_error":
         return False
     if verdict.node:
-        return line.node == verdict.node and (line.fatal or line.kind in _AFTERMATH_KINDS)
+        return line.node == verdict.node and (
+            line.fatal or line.cause == verdict.cause or line.kind in _AFTERMATH_KINDS
+        )
     return line.fatal and line.cause == verdict.cause
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from relkit.analysis import ledger
 from relkit.analysis.evidence import Case, Verdict, weigh
 from relkit.analysis.job_lookup import ask_for
-from relkit.analysis.log_lines import LogLine, among, log_lines
+from relkit.analysis.log_lines import LogLine, among, log_folder, log_lines
 from relkit.analysis.result import Result, table
 from relkit.analysis.study import HOUR, Study, counted
 from relkit.model import hosts, taxonomy
@@ -98,6 +98,7 @@ class Explanation:
     history: History | None
     assumption: str
     price: float | None
+    folder: str  # holds every source
 
 
 def explanation(study: Study, job: str | None, number: int | None = None) -> Explanation:
@@ -118,8 +119,10 @@ def explain_attempt(
     study: Study, chosen: Attempt, attempts: list[Attempt], namesakes: tuple[Attempt, ...] = ()
 ) -> Explanation:
     case, history = weigh(study, chosen), _history(study, chosen)
-    assumption = ledger.assumption(study)
-    return Explanation(chosen, tuple(attempts), namesakes, case, history, assumption, study.scope.price)
+    assumption, folder = ledger.assumption(study), log_folder(study)
+    return Explanation(
+        chosen, tuple(attempts), namesakes, case, history, assumption, study.scope.price, folder
+    )
 
 
 def explain(study: Study, job: str | None, number: int | None = None) -> Result:

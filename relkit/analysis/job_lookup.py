@@ -11,8 +11,11 @@ _ASK = "CREATE OR REPLACE TEMP TABLE asked AS FROM scoped_attempts WHERE "
 _BY_ID = "starts_with(job_id, $job) AND substr(job_id, length($job) + 1, 1) IN ('', '_', '+', '[')"
 # slurmd and the names of output files know a task by its raw id.
 _BY_RAW_ID = "job_id IN (SELECT job_id FROM record_jobs WHERE raw_id = $job)"
+# One slip leaves an end of the id whole. Testing that first spares most of millions of edit distances.
 _NEAREST = """
     SELECT job_id FROM scoped_attempts WHERE abs(length(job_id) - length($job)) <= 2
+      AND (starts_with(job_id, left($job, (length($job) - 1) // 2))
+           OR ends_with(job_id, right($job, (length($job) - 1) // 2)))
       AND damerau_levenshtein(job_id, $job) <= greatest(1, least(2, length($job) // 3))
     GROUP BY job_id
     ORDER BY damerau_levenshtein(job_id, $job), bool_and(state = 'COMPLETED'),

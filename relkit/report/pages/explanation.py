@@ -15,9 +15,10 @@ _LINE_LENGTH = 230  # three rows of the screen
 _MOST_ENDINGS = 4
 
 
-def screen(found: Explanation, folder: str = "") -> doc.Document:
-    """Paths under `folder` are shown without it."""
-    attempt = found.attempt
+def screen(found: Explanation, here: str = "") -> doc.Document:
+    """Paths are relative to the folder `here` if all lie under it, and else to the folder that they share."""
+    attempt, nearby = found.attempt, bool(here) and found.folder.startswith(here)
+    folder = here if nearby else found.folder
     blocks: list[doc.Block] = [doc.Note(text, "warning") for text in warnings(found)]
     blocks += [
         doc.Facts(_known(_verdict(found))),
@@ -26,8 +27,9 @@ def screen(found: Explanation, folder: str = "") -> doc.Document:
     ]
     if not (found.history and found.history.out_at):
         blocks.append(doc.Command(say.drain(attempt), "To drain it (relkit runs nothing):"))
-    if any(not cost.measured for cost in attempt.costs):
-        blocks.append(doc.Note(f"Assumed: {found.assumption}."))
+    notes = [f"Assumed: {found.assumption}."] if any(not cost.measured for cost in attempt.costs) else []
+    notes += [f"Sources are under {folder}"] if folder and not nearby else []
+    blocks.append(doc.Note(" ".join(notes)))
     return doc.Document(headline(found), _subtitle(attempt), [doc.Section("", blocks)])
 
 

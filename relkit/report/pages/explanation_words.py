@@ -163,7 +163,7 @@ def set_aside(each: SetAside) -> str:
     where = (
         " in its output" if first.kind == "job_error" else f" on {nodes(each.nodes)}" if each.nodes else ""
     )
-    return f"{what}{times}{where}: {each.reason}"
+    return f"{what.removesuffix(f', {each.reason}')}{times}{where}: {each.reason}"
 
 
 def harmless(groups: Sequence[SetAside]) -> str:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from relkit.analysis.log_lines import LogLine
 from relkit.analysis.node_history import NodeHistory
 from relkit.analysis.result import table
+from relkit.model.taxonomy import DOMAIN_OF
 from relkit.report import document as doc
 from relkit.report import wording as w
 from relkit.report.columns import Column
@@ -16,6 +18,7 @@ from relkit.report.pages.postmortem_parts import blameless, provenance, verdict
 
 _MOST_ROWS, _MOST_LINES = 50, 25
 _CAUSE = Column("cause", format="label")
+_GRAVE, _PROGRAMS, _HARMLESS = "Faults that stop a job", "Errors of programs, not of the node", "Not fatal"
 _STATE_KINDS = ("node_down", "node_drain")
 
 
@@ -72,11 +75,15 @@ def _devices(found: NodeHistory) -> Iterator[doc.Block]:
     yield doc.Table(found.devices, columns, limit=_MOST_ROWS)
 
 
+def _gravity(line: LogLine) -> str:
+    return _PROGRAMS if DOMAIN_OF.get(line.cause or "") == "user" else _GRAVE if line.fatal else _HARMLESS
+
+
 def _codes(found: NodeHistory) -> Iterator[doc.Block]:
     errors = [line for line in found.lines if line.kind not in _STATE_KINDS or line.rule == "table"]
     priorities = {"what": 1, "device": 1, "lines": 1, "first_time": 3, "last_time": 2, "action": 1}
-    for fatal, title in ((True, "Errors that stop a job"), (False, "Others")):
-        lines = sorted((line for line in errors if line.fatal == fatal), key=lambda line: -line.repeats)
+    for title in (_GRAVE, _PROGRAMS, _HARMLESS):
+        lines = sorted((line for line in errors if _gravity(line) == title), key=lambda line: -line.repeats)
         rows = [
             (
                 blameless(say.meaning(each)),
@@ -92,12 +99,12 @@ def _codes(found: NodeHistory) -> Iterator[doc.Block]:
         shown = {
             name: rank
             for name, rank in priorities.items()
-            if frame[name].count() and (fatal or name != "action")
+            if frame[name].count() and (title == _GRAVE or name != "action")
         }
         yield doc.Table(
             frame, [Column(name, priority=rank) for name, rank in shown.items()], title, _MOST_ROWS
         )
-    if any(line.kind == "xid" and line.fatal for line in errors):
+    if any(line.kind == "xid" and _gravity(line) == _GRAVE for line in errors):
         yield doc.Note("The action for an Xid is NVIDIA's, from its catalogue.")
 
 
@@ -141,7 +148,9 @@ def _repairs(found: NodeHistory) -> Iterator[doc.Block]:
 
 
 def _lines(found: NodeHistory) -> Iterator[doc.Block]:
-    gravest = sorted(found.lines, key=lambda line: (not line.fatal, line.kind in _STATE_KINDS))[:_MOST_LINES]
+    gravest = sorted(found.lines, key=lambda line: (_gravity(line) != _GRAVE, line.kind in _STATE_KINDS))[
+        :_MOST_LINES
+    ]
     lines = []
     for line in (each for each in found.lines if each in gravest):
         quote = quoted(line, found.folder, w.moment(line.time))

@@ -46,7 +46,7 @@ def _culprit(found: Postmortem, lead: Explanation) -> Iterator[str]:
     node = say.node(attempt.node)
     if lead.case.struck_too:
         yield f"Find what {node} shares with {say.nodes(lead.case.struck_too)}, which failed with it."
-    if not (past and past.out_at):
+    if not (past and past.out_at) and attempt.cause != "filesystem":
         yield f"Drain {node} and test it; no record shows that it was taken out."
     if first and first.action:
         yield f"For {say.code(first)} on {node}, confirm that this was done: {first.action}."
