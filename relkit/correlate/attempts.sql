@@ -115,7 +115,8 @@ WHERE repeated.row_id = named.row_id;
 -- One job cannot run twice at once: records that start together or overlap are one attempt.
 CREATE OR REPLACE TEMP TABLE memberships AS
 WITH neighbours AS (
-    SELECT *, row_number() OVER job AS position, lag(time) OVER job AS time_before, lag(origin) OVER job AS origin_before,
+    SELECT *, row_number() OVER job AS position, lag(time) OVER job AS time_before, lag(lane) OVER job AS lane_before,
+           lag(origin) OVER job AS origin_before,
            lag(state) OVER job AS state_before, lag(ran) OVER job AS ran_before, lag("user" IGNORE NULLS) OVER job AS user_before,
            max(end_time) OVER earlier AS end_before,
            max(CASE WHEN state = 'RESIZING' THEN end_time END) OVER earlier AS resized_at
@@ -127,7 +128,7 @@ judged AS (
     SELECT *, coalesce(ran = ran_before AND "user" IS NOT DISTINCT FROM coalesce(user_before, "user")
                        OR ran = ran_before AND "user" IS NULL, false)
            AND coalesce(CASE
-               WHEN origin = 2 AND origin_before = 2 THEN time IS NOT DISTINCT FROM time_before AND lane = lag(lane) OVER job
+               WHEN origin = 2 AND origin_before = 2 THEN time IS NOT DISTINCT FROM time_before AND lane = lane_before
                WHEN time <= resized_at + INTERVAL 2 SECOND THEN true
                WHEN ran AND start_time IS NULL THEN state_before = 'RUNNING' OR time <= end_before + INTERVAL 1 MINUTE
                ELSE time <= time_before + to_seconds(CASE WHEN origin = origin_before THEN 0 ELSE 2 END)
@@ -135,7 +136,7 @@ judged AS (
            -- Ids wrap and are reset: another user, or a week's silence, means an unrelated job.
            position = 1 OR coalesce("user" <> user_before OR coalesce(submit_time, time) > end_before + INTERVAL 7 DAY
                                     AND (submit_time IS NOT NULL OR time > end_before + INTERVAL 60 DAY), false) AS new_job
-    FROM neighbours WINDOW job AS (PARTITION BY job_id, home ORDER BY position)
+    FROM neighbours
 ),
 counted AS (
     SELECT row_id, sum((NOT continues)::INTEGER) OVER so_far AS number,
@@ -152,42 +153,8 @@ FROM counted c JOIN counted first ON first.row_id = c.job_key;
 
 CREATE OR REPLACE TEMP VIEW member_rows AS
 SELECT r.* EXCLUDE (hosts), list_id, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
-       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time
+       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time, hash(m.attempt_id) AS merge_key
 FROM job_rows r LEFT JOIN memberships m USING (row_id) LEFT JOIN host_list_texts USING (hosts);
-
-CREATE OR REPLACE TEMP VIEW merged AS
-WITH ranked AS (
-    SELECT *,
-           -- Lower wins. A finished copy beats a running one; then accounting beats the controller.
-           (origin::BIGINT << 40) + ((end_time IS NULL OR state = 'RESIZING')::BIGINT << 39)
-               + ((detail IS NULL)::BIGINT << 38) + rank AS trust,
-           (CASE WHEN end_time IS NULL THEN 2 WHEN state = 'RESIZING' THEN 1 ELSE 0 END::BIGINT << 50) + trust AS finality
-    FROM member_rows WHERE shared
-)
-SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id) AS job_id,
-       bool_or(ran) AS ran, min(origin) AS origin,
-       arg_min(COLUMNS(['cluster', 'name', 'user', 'account', 'partition', 'qos', 'nodes', 'gpus', 'gpus_per_node', 'list_id',
-                        'failed_node', 'preemptor', 'stated_cause']), trust),
-       arg_min(COLUMNS(['submit_time', 'eligible_time', 'start_time']),
-               (origin::BIGINT << 55) + epoch_us(coalesce(start_time, end_time)) * 2 + (state <> 'RESIZING')::INTEGER),
-       arg_min_null(COLUMNS(['state', 'end_time', 'exit_code', 'signal', 'detail', 'source_id', 'line']), finality),
-       max(seen_until) AS seen_until, min(next_time) AS next_time
-FROM ranked GROUP BY attempt_id;
-
--- `until` is the end, or for an attempt still running the last moment at which it is known to have run.
-CREATE OR REPLACE TABLE fact_attempts AS
-SELECT attempt_id, job_key, cluster, job_id, attempt, name, "user", account, "partition", qos,
-       CASE WHEN state = 'RESIZING' THEN 'RUNNING' ELSE state END AS state, exit_code, signal,
-       submit_time, eligible_time, start_time,
-       CASE WHEN state IS DISTINCT FROM 'RESIZING' THEN end_time END AS end_time,
-       coalesce(end_time, greatest(start_time, least(seen_until, next_time))) AS until, ran,
-       coalesce(a.nodes, h.nodes) AS nodes, coalesce(gpus, coalesce(a.nodes, h.nodes) * gpus_per_node) AS gpus, list_id,
-       failed_node, preemptor, stated_cause, detail, origin::TINYINT AS origin, source_id, line
-FROM (FROM member_rows WHERE shared IS NOT TRUE UNION ALL BY NAME FROM merged) a
-LEFT JOIN (SELECT list_id, nodes FROM fact_host_lists) h USING (list_id);
-
-CREATE OR REPLACE VIEW fact_attempt_nodes AS
-SELECT attempt_id, unnest(node_list) AS node FROM fact_attempts JOIN fact_host_lists USING (list_id);
 
 CREATE OR REPLACE TABLE fact_scheduled_nodes AS SELECT DISTINCT unnest(node_list) AS node FROM fact_host_lists;
 

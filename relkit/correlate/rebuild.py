@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relkit.correlate import clocks, host_lists, outputs
+from relkit.correlate import clocks, host_lists, merging, outputs
 from relkit.model import taxonomy
 from relkit.readers.signatures import load_rules
 from relkit.store.connection import Connection
@@ -29,6 +29,7 @@ def rebuild(connection: Connection) -> None:
     run("controller_runs")
     host_lists.expand(connection)
     run("attempts")
+    merging.merge(connection)
     outputs.place(connection)
     run("training")
     run("events")

@@ -226,6 +226,8 @@ def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
 
 
 def _seconds(elapsed: pl.Series) -> pl.Series:
-    parts = elapsed.str.extract_groups(r"^(?:(\d{1,5})-)?(\d{1,6}):(\d\d):(\d\d)$").struct.unnest()
-    days, hours, minutes, seconds = parts.cast(pl.Int64, strict=False).get_columns()
-    return ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds
+    # Matched and then sliced, since a pattern that captures is several times slower.
+    text = elapsed.set(~elapsed.str.contains(r"^(?:\d{1,5}-)?\d{1,6}:\d\d:\d\d$").fill_null(True), None).str
+    parts = (*text.head(-6).str.splitn("-", 2).struct.unnest(), text.slice(-5, 2), text.tail(2))
+    days_or_hours, hours, minutes, seconds = (part.cast(pl.Int64, strict=False) for part in parts)
+    return ((days_or_hours * 24 + hours).fill_null(days_or_hours) * 60 + minutes) * 60 + seconds
