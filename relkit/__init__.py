@@ -6,7 +6,9 @@ The names in `__all__` are the public interface. They load when first used, so t
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+from relkit.model.version import VERSION
+
+__version__ = VERSION
 __all__ = ["Database", "Ingestion", "RelkitError", "Result", "forget", "ingest", "plan"]
 
 if TYPE_CHECKING:

@@ -18,7 +18,6 @@ from relkit.model.durations import parse_duration, parse_size
 from relkit.model.errors import UsageError
 from relkit.model.options import ReadOptions
 from relkit.model.taxonomy import FAULT_DOMAINS, parse_domains
-from relkit.safeguards import protected_paths, redactor_for
 from relkit.store.connection import DEFAULT_PATH, Connection, Resources
 
 if TYPE_CHECKING:
@@ -329,14 +328,28 @@ class Database:
         from relkit.report import forms, output
 
         brief = forms.form_of(path) == "text"
-        output.check_output(path, protected_paths(self))
+        output.check_output(path, self._protected_paths())
         document = self._document(job=job, node=node, cascade=cascade, redact=redact, brief=brief)
         self._write(document, path, paper)
+
+    def _protected_paths(self) -> list[str]:
+        """What output must not overwrite: the database and every file that was ingested into it."""
+        from relkit.analysis import names
+
+        with self._connection() as connection:
+            return [str(self.path), f"{self.path}.wal", *names.ingested_files(connection)]
+
+    def _redactor(self) -> "Redactor":
+        from relkit.analysis import names
+        from relkit.report.redaction import Redactor
+
+        with self._connection() as connection:
+            return Redactor(names.redaction_key(connection), names.private_names(connection))
 
     def _write(self, document: "Document", path: StrPath, paper: str = "a4") -> None:
         from relkit.report import forms, output
 
-        output.write_bytes(path, forms.render(document, path, paper=paper), protected_paths(self))
+        output.write_bytes(path, forms.render(document, path, paper=paper), self._protected_paths())
 
     def _document(
         self, *, job: str | None, node: str | None, cascade: str | None, redact: bool, brief: bool
@@ -344,7 +357,7 @@ class Database:
         subjects = sum(each is not None for each in (job, node, cascade))
         if subjects > 1:
             raise UsageError("A report has one subject.", "Give only one of --job, --node and --cascade.")
-        redactor = redactor_for(self) if redact else None
+        redactor = self._redactor() if redact else None
         if subjects:
             document = self._postmortem(job=job, node=node, cascade=cascade)
         else:

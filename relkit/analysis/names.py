@@ -1,7 +1,9 @@
 """The names in a database: to suggest one for a mistyped name, and to hide them all."""
 
+import os
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from pathlib import Path
 
 from relkit.model.errors import InputError
 from relkit.store.connection import Connection
@@ -27,15 +29,16 @@ def names_of(connection: Connection, kind: str) -> list[str]:
 
 
 def private_names(connection: Connection) -> dict[str, list[str]]:
-    return {kind: names_of(connection, kind) for kind in _NAMES}
-
-
-def ingested_files(connection: Connection) -> list[str]:
-    files = connection.execute("SELECT file FROM record_files UNION SELECT file FROM record_sources")
-    return [row[0] for row in files.fetchall()]
+    # A file named with a space, or with no suffix, does not give itself away by its shape.
+    files = ingested_files(connection)
+    paths = [*files, *map(os.path.basename, files)]
+    return {kind: names_of(connection, kind) for kind in _NAMES} | {"path": paths}
 
 
 def redaction_key(connection: Connection) -> bytes:
+    """The user's, for the same pseudonyms across databases; else the database's own."""
+    if key := os.environb.get(b"RELKIT_REDACT_KEY"):
+        return key
     return bytes.fromhex(connection.execute("SELECT redaction_key FROM relkit_format").fetchall()[0][0])
 
 

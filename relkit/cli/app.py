@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from relkit import __version__
+from relkit.model.version import VERSION
 
 app = typer.Typer(
     help="What interrupted each job on a GPU cluster, what that cost, and which machines to pull.",
@@ -25,7 +25,7 @@ Command = Callable[..., None]
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"relkit {__version__}")
+        print(f"relkit {VERSION}")
         raise typer.Exit
 
 

@@ -107,12 +107,11 @@ def _answer(database: "Database", job: str | None, attempt: int | None, out: Out
         show(database.explain(job, attempt=attempt), out, database, "explain", whole=True)
         return
     from relkit.report import forms
-    from relkit.safeguards import redactor_for
 
     # A path's pseudonym must not depend on where the command was run.
     document = database._explanation(job, attempt, "" if out.redact else os.path.join(os.getcwd(), ""))
     if out.redact:
-        document = redactor_for(database).document(document)
+        document = database._redactor().document(document)
     if out.output and suffix in forms.FORMS:
         database._write(document, out.output, setting("paper", None) or "a4")
     else:

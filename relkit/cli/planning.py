@@ -7,7 +7,7 @@ from typer import Option
 
 from relkit.cli.app import command
 from relkit.cli.options import EachRecord, Output, Selection, sizes
-from relkit.cli.showing import destination, redactor_for, show
+from relkit.cli.showing import destination, show
 from relkit.cli.site import setting
 from relkit.cli.terminal import say
 from relkit.model import hosts
@@ -55,7 +55,7 @@ def lemons(
             if top
             else head.filter(verdict="lemon")
         )
-        chosen = redactor_for(database).frame(chosen) if out.redact else chosen
+        chosen = database._redactor().frame(chosen) if out.redact else chosen
         with destination(out.output, database) as stream:
             print(hosts.compress(filter(hosts.is_plain, chosen["node"])), file=stream)
         if chosen.is_empty():

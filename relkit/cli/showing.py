@@ -1,5 +1,6 @@
 """Put a result where the user asked for it: data to standard output or a file, notes to standard error."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +10,21 @@ from typing import TYPE_CHECKING, TextIO
 from relkit.cli.options import Output
 from relkit.cli.terminal import say
 from relkit.model.errors import UsageError
-from relkit.safeguards import protected_paths, redactor_for
 
 if TYPE_CHECKING:
     from relkit.analysis.result import Result
     from relkit.api import Database
+    from relkit.report.redaction import Redactor
 
-__all__ = ["destination", "protected_paths", "redactor_for", "show"]
 
 _FORMAT_OF_SUFFIX = {".tsv": "tsv", ".json": "json", ".md": "markdown"}
 _DOCUMENT_SUFFIXES = (".xlsx", ".html", ".pdf")
+
+
+def _redactor(database: "Database | None") -> "Redactor":
+    from relkit.report.redaction import Redactor
+
+    return database._redactor() if database else Redactor(os.urandom(32), {})
 
 
 @contextmanager
@@ -28,7 +34,7 @@ def destination(path: Path | None, database: "Database | None") -> Iterator[Text
     else:
         from relkit.report.output import open_text
 
-        with open_text(path, protected_paths(database)) as stream:
+        with open_text(path, database._protected_paths() if database else ()) as stream:
             yield stream
 
 
@@ -48,7 +54,7 @@ def show(
             f"`relkit {name}` has no table {detail!r} here.",
             f"It has: {', '.join(result.details) or 'no others'}.",
         )
-    redactor = redactor_for(database) if out.redact else None
+    redactor = _redactor(database) if out.redact else None
     suffix = out.output.suffix.lower() if out.output else ""
     frames = {f"{name}.{detail}": result.details[detail]} if detail else {name: result.table}
     form = out.format or (
@@ -73,7 +79,7 @@ def show(
         output.write_bytes(
             out.output,
             forms.render(layouts.document(name, blocks, notes), out.output),
-            protected_paths(database),
+            database._protected_paths() if database else (),
         )
         return
     with destination(out.output, database) as stream:

@@ -6,10 +6,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from relkit import __version__
 from relkit.ingestion.executors import Advance
 from relkit.ingestion.tasks import Outcome, Task, run_task
 from relkit.model.errors import RelkitError
+from relkit.model.version import VERSION
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
@@ -52,7 +52,7 @@ def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], 
                 await_worker()
 
     def run(tasks: Sequence[Task], advance: Advance) -> list[Outcome]:
-        futures = {client.submit(_run_remotely, task, __version__, pure=False): task for task in tasks}
+        futures = {client.submit(_run_remotely, task, VERSION, pure=False): task for task in tasks}
         outcomes: dict[Any, Outcome] = {}
         try:
             while waiting := [future for future in futures if future not in outcomes]:
@@ -77,9 +77,9 @@ def dask_workers(address: str) -> Iterator[tuple[int, Callable[[Sequence[Task], 
 
 
 def _run_remotely(task: Task, version: str) -> Outcome:
-    if version != __version__:
+    if version != VERSION:
         raise RelkitError(
-            f"A worker has relkit {__version__}, not {version}.", "Install the same release on all."
+            f"A worker has relkit {VERSION}, not {version}.", "Install the same release on all."
         )
     if not os.access(task.scratch, os.W_OK):
         raise RelkitError(

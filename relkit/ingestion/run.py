@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relkit import __version__
 from relkit.ingestion import discovery
 from relkit.ingestion.discovery import Found, Skipped
 from relkit.model import rotation
 from relkit.model.errors import InputError
 from relkit.model.options import ReadOptions
 from relkit.model.records import Source
+from relkit.model.version import VERSION
 from relkit.store import contributions, versions
 from relkit.store.connection import Resources, writing
 from relkit.store.contributions import FileState
@@ -119,7 +119,7 @@ def _skipped_parts(unchanged: list[FileState], outcomes: "list[Outcome]") -> lis
 def _digest(options: ReadOptions) -> str:
     """Changes with anything that could change what a file yields, so that the file is then read again."""
     digest = hashlib.blake2b(
-        repr((__version__, replace(options, mapping=None, rules=()))).encode(), digest_size=8
+        repr((VERSION, replace(options, mapping=None, rules=()))).encode(), digest_size=8
     )
     for path in _option_files(options):
         try:

@@ -25,6 +25,8 @@ _SEAM_BYTES = 4096
 _LEADING_NULS = 64 << 20  # `copytruncate` leaves a hole of NULs at the start of a live log
 _COLOUR = re.compile(rb"\x1b(?:\[\?2004l\r|\[[0-9;?]*[A-Za-z]|\][^\x07\n]{0,200}\x07|\(B)")
 _NO_BREAK_SPACE = "\u00a0".encode()  # what a web page or a chat makes of a pasted space
+# What a terminal capture adds to a table: a coloured prompt or heading, and grep's highlights.
+_CAPTURED = re.compile(rb"(?m)^\x1b.*|\x1b\[[0-9;]*m\x1b\[K")
 _NULS = re.compile(rb"\0+")
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 12, 13, 27, 31, *range(32, 256)])
 _BOOKKEEPING = (Coverage, Rejection, Segment, ZoneClue)
@@ -148,7 +150,8 @@ class LogFile:
                 )
         return b"".join(parts)
 
-    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[Chunk]:
+    def chunks(self, size: int = CHUNK_BYTES, *, records: bool = False) -> Iterator[Chunk]:
+        """In `records`, as opposed to messages, a colour code may be part of a job's name, and is kept."""
         carry, skipping = b"", False
         while data := self.read(size):
             if self._old_mac:
@@ -164,7 +167,7 @@ class LogFile:
             if end:
                 whole_lines = carry + memoryview(data)[:end] if carry else data[:end]
                 carry = data[end:]
-                yield self._chunk(whole_lines, offset)
+                yield self._chunk(whole_lines, offset, records)
             else:
                 carry += data
             if len(carry) > limits.LINE_BYTES:
@@ -175,12 +178,12 @@ class LogFile:
                 carry, skipping = b"", True
         if carry:
             self._cut_line = self._line
-            yield self._chunk(carry, self.source.size - len(carry))
+            yield self._chunk(carry, self.source.size - len(carry), records)
 
-    def _chunk(self, data: bytes, offset: int) -> Chunk:
+    def _chunk(self, data: bytes, offset: int, records: bool) -> Chunk:
         rejected = self.source.rejected
         if b"\x1b" in data:
-            data = _COLOUR.sub(b"", data)
+            data = (_CAPTURED if records else _COLOUR).sub(lambda found: _COLOUR.sub(b"", found[0]), data)
         if b"\xc2" in data:
             data = data.replace(_NO_BREAK_SPACE, b" ")
         if b"\0" in data:
@@ -204,7 +207,7 @@ class LogFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Every line that is not blank, for formats in which every line is a record."""
-        for chunk in self.chunks():
+        for chunk in self.chunks(records=True):
             for number, line in enumerate(decode(chunk.data).split("\n"), chunk.first_line):
                 if line and not line.isspace():
                     yield number, line.rstrip("\r")

@@ -14,7 +14,7 @@ import pytest
 
 from tests.conftest import write_files
 
-HOSTILE = ["=SUM(A1:A9)", "<script>", '#import "x"', "[red]", "a|b", "\x1b]0;x"]
+HOSTILE = ["=SUM(A1:A9)", "<script>", '#import "x"', "[red]", "a|b", "\x1b[31mred\x1b]0;x\x07"]
 SACCT = "JobID|User|State|ExitCode|Start|End|NNodes|NodeList|AllocTRES|JobName\n" + "".join(
     f"{number}|mallory|FAILED|1:0|2025-03-04T10:0{number}:00|2025-03-04T11:0{number}:00|1|gpu-00{number}|gres/gpu=8|{name}\n"
     for number, name in enumerate(HOSTILE, 1)

@@ -23,7 +23,6 @@ from relkit.report import forms
 from relkit.report.forms import terminal
 from relkit.report.output import OutputError
 from relkit.report.pages.overview import compose
-from relkit.safeguards import redactor_for
 from tests.browser import chromium
 
 SAMPLE = Path(__file__).parents[2] / "sample_logs"
@@ -148,7 +147,7 @@ def test_the_workbook_holds_whole_tables_as_numbers(sample, planted_lemons):
 
 def test_redaction_hides_every_name_and_changes_no_number(sample, sample_path):
     database = relkit.Database(sample_path)
-    redactor = redactor_for(database)
+    redactor = database._redactor()
     plain = compose(sample)
     hidden = redactor.document(compose(sample, database=str(sample_path), redactor=redactor))
     names = database.sql(

@@ -19,7 +19,7 @@ def read_table(log: LogFile, dialect: Dialect, header: Header | None = None) -> 
     """Frames of trimmed text with nulls for empty cells, named by column key, plus the line number."""
     scanner = Scanner({dialect.word.replace(" ", gap): 1 for gap in ("", " ", "_", "-", "\u00a0")})
     section = _Section(Rows(log, dialect, header)) if header else None
-    for chunk in log.chunks(_CHUNK_BYTES):
+    for chunk in log.chunks(_CHUNK_BYTES, records=True):
         data = chunk.data.replace(b"\r\n", b"\n") if b"\r" in chunk.data else chunk.data
         line = chunk.first_line
         for number, text, _ in scanner.hits(chunk):
