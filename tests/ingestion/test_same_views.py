@@ -43,6 +43,12 @@ def test_any_order_in_many_ingests_and_twice(cluster, tmp_path):
     assert_same(views(database), expected)
 
 
+def is_amid_repeats(lines, cut):
+    """One message on both sides of a cut, as in a storm, cannot be told from an overlap."""
+    messages = [line.partition(b" kernel: ")[2] or line for line in lines[cut - 1 : cut + 1]]
+    return messages[0] == messages[1]
+
+
 def test_split_at_any_line_with_overlaps_and_compressed(cluster, tmp_path):
     files, expected, seed = cluster
     dice, pieces = random.Random(seed), {}
@@ -52,7 +58,7 @@ def test_split_at_any_line_with_overlaps_and_compressed(cluster, tmp_path):
         if name.startswith("jobs/"):  # a job's output is never rotated
             pieces[name] = data
             continue
-        cut = dice.randrange(1, len(lines))
+        cut = dice.choice([at for at in range(1, len(lines)) if not is_amid_repeats(lines, at)])
         overlap = dice.choice([0, dice.randrange(cut)])
         suffix = dice.choice(list(PACKERS))
         pieces[f"{name}.1{suffix}"] = PACKERS[suffix](b"".join(header + lines[:cut]))
