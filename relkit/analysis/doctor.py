@@ -9,7 +9,8 @@ from relkit.analysis.study import Study, counted
 from relkit.model import hosts
 
 _KERNEL_LOGS = (
-    "pdsh -w NODES 'journalctl _TRANSPORT=kernel -o short-iso --since -90d' > kernel.log; relkit ingest kernel.log"
+    "pdsh -w NODES 'journalctl _TRANSPORT=kernel -o short-iso --since -90d' > kernel.log; relkit "
+    "ingest kernel.log"
 )
 _EVENTS = (
     "SLURM_TIME_FORMAT=%s sacctmgr -P show event Event=Node Start=now-90days > events.txt; relkit "

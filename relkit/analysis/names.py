@@ -28,11 +28,19 @@ def names_of(connection: Connection, kind: str) -> list[str]:
     return [row[0] for row in rows.fetchall()]
 
 
+def ingested_files(connection: Connection) -> list[str]:
+    files = connection.execute("SELECT file FROM record_files UNION SELECT file FROM record_sources")
+    return [row[0] for row in files.fetchall()]
+
+
 def private_names(connection: Connection) -> dict[str, list[str]]:
     # A file named with a space, or with no suffix, does not give itself away by its shape.
     files = ingested_files(connection)
     paths = [*files, *map(os.path.basename, files)]
-    return {kind: names_of(connection, kind) for kind in _NAMES} | {"path": paths}
+    known = {kind: names_of(connection, kind) for kind in _NAMES} | {"path": paths}
+    mentioned = (Path(__file__).with_name("sql") / "mentioned_hosts.sql").read_text("utf-8")
+    known["host"] += [row[0] for row in connection.execute(mentioned).fetchall()]
+    return known
 
 
 def redaction_key(connection: Connection) -> bytes:
