@@ -17,7 +17,6 @@ from relkit.analysis.scope import Scope
 from relkit.analysis.study import Study
 
 _LEAD_UP = timedelta(hours=1)  # how long before the fault a harmless line is still worth reading
-_NEIGHBOURS = 3  # attempts of the run to chart on each side
 _MOST_LINES = 300
 
 
@@ -57,7 +56,7 @@ class Postmortem:
 def of_job(study: Study, job: str) -> Postmortem:
     study = study.within(since=None, until=None)
     lead = explanation(study, job)
-    ledger, heads = _ledger(study, lead.attempt), _heads(study)
+    ledger, heads = _ledger(study, lead, [lead.attempt]), _heads(study)
     return _assemble(study, None, lead, [lead.attempt], ledger, heads)
 
 
@@ -75,8 +74,7 @@ def of_cascade(study: Study, typed: str) -> Postmortem:
     if direct:
         largest = max(direct, key=lambda each: each.gpus or 0)  # among equals, the first
         lead = explain_attempt(study, largest, [largest])
-    ledger = _ledger(study, lead.attempt if lead else None)
-    return _assemble(study, cascade, lead, direct, ledger, heads)
+    return _assemble(study, cascade, lead, direct, _ledger(study, lead, direct), heads)
 
 
 def _attempts(study: Study, ids: pl.Series) -> list[Attempt]:
@@ -88,14 +86,22 @@ def _heads(study: Study) -> list[Cascade]:
     return [Cascade(*row) for row in cascades(study).table.select(*Cascade.__annotations__).rows()]
 
 
-def _ledger(study: Study, attempt: Attempt | None) -> pl.DataFrame:
+def _ledger(study: Study, lead: Explanation | None, direct: Sequence[Attempt]) -> pl.DataFrame:
+    """The lead's run from its last kept work to its recovery, and half as long again on each side."""
     return study.frame(
-        f"""SELECT concat(coalesce(a.job_id, 'job'), ' #', a.attempt) AS lane, part,
-                   moment(i.t0) AS start_time, moment(i.t1) AS end_time
-            FROM asked_intervals i JOIN asked_attempts a USING (attempt_id)
-            JOIN asked_attempts own USING (run_key)
-            WHERE own.attempt_id IN {among([attempt.attempt_id] if attempt else [])}
-              AND abs(a.position - own.position) <= {_NEIGHBOURS} ORDER BY i.t0"""
+        f"""WITH run AS (SELECT run_key FROM asked_attempts WHERE attempt_id = $lead::BIGINT),
+        ends AS (
+            SELECT min(a.kept) AS first, max(greatest(a.t1, n.ready)) AS last,
+                   greatest((last - first) // 2, 600) AS margin
+            FROM asked_attempts a SEMI JOIN run USING (run_key)
+            LEFT JOIN asked_attempts n ON n.run_key = a.run_key AND n.position = a.position + 1
+            WHERE a.attempt_id IN {among(each.attempt_id for each in direct)})
+        SELECT concat(coalesce(job_id, 'job'), ' #', attempt) AS lane, part,
+               moment(greatest(i.t0, first - margin)) AS start_time,
+               moment(least(i.t1, last + margin)) AS end_time
+        FROM asked_intervals i JOIN asked_attempts USING (attempt_id) SEMI JOIN run USING (run_key), ends
+        WHERE i.t1 > first - margin AND i.t0 < last + margin ORDER BY i.t0""",
+        lead=lead.attempt.attempt_id if lead else None,
     )
 
 

@@ -147,6 +147,16 @@ def test_bare_file_is_read_with_its_err_and_leaves_nothing(tmp_path, monkeypatch
     assert sorted(path.name for path in tmp_path.iterdir()) == ["train.err", "train.out.gz"]
 
 
+def test_redaction_hides_hosts_that_only_the_output_names(tmp_path):
+    output = tmp_path / "slurm-7.out"
+    output.write_text(
+        f"{STEP}slurmstepd: error: *** JOB 7 ON orion-12 CANCELLED AT 2025-03-03T02:00:00 DUE TO PREEMPTION ***\n"
+    )
+    text = words(run(output, "--redact"))
+    assert re.search(r"JOB 7 ON host-\w+ CANCELLED AT 2025-03-03T02:00:00", text)
+    assert tmp_path.name not in text
+
+
 def test_it_loads_no_statistics_and_no_chart_library(sample_database):
     command = [
         sys.executable,

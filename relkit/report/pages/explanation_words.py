@@ -1,5 +1,6 @@
 """The sentences about one attempt that the screen and the postmortem share."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from datetime import datetime
@@ -88,7 +89,7 @@ def node(name: str) -> str:
 def nodes(names: Sequence[str], *, whole: bool = False) -> str:
     listed = hosts.compress(names)
     if (whole or len(listed) <= _MOST_HOSTS) and all(node(name) == name for name in names):
-        return listed
+        return re.sub(r",(?![^\[]*\])", ", ", listed)  # a space after each name, to wrap at
     return w.series(map(node, names), limit=None if whole else 3)
 
 

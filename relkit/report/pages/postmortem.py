@@ -178,9 +178,10 @@ def _shared_cause(found: Postmortem, cascade: Cascade) -> Iterator[doc.Block]:
             ),
         ]
     )
-    yield doc.Evidence([_quote(found, line, w.moment(line.time)) for line in found.node_lines[:_MOST_LINES]])
-    if len(found.node_lines) > _MOST_LINES:
-        yield doc.Note(f"The lines of the other {len(found.node_lines) - _MOST_LINES:,} are in the timeline.")
+    shown = found.node_lines[:_MOST_LINES]
+    yield doc.Evidence([_quote(found, line, say.node(line.node or "")) for line in shown])
+    if rest := len(found.node_lines) - len(shown):
+        yield doc.Note(f"The timeline has {w.plural(rest, 'more node')}.")
 
 
 def _own_cause(found: Postmortem, lead: Explanation) -> Iterator[doc.Block]:
