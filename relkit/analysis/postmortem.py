@@ -240,7 +240,7 @@ def _timeline(
         study,
         f"event_id IN {among(each.event_id for each in direct)} OR event_id > 0 AND (node, time) IN "
         "(SELECT (unnest($nodes::VARCHAR[]), unnest($times::TIMESTAMP[])))",
-        f"{SAME_FAULT}, time",
+        SAME_FAULT,
         _MOST_LINES,
         nodes=outages["node"].to_list() * 2,
         times=[*outages["start_time"], *outages["end_time"]],
@@ -250,7 +250,8 @@ def _timeline(
     lines += _restart(study, lead.attempt) if lead else []
     distinct: dict[object, LogLine] = {}
     for line in lines:
-        distinct.setdefault(line.event_id or (line.source, line.line, line.message), line)
+        key = line.event_id or (line.source, line.line, line.message)
+        distinct[key] = max(distinct.get(key, line), line, key=lambda each: each.repeats)
     return sorted(distinct.values(), key=lambda line: line.time or datetime.max)
 
 

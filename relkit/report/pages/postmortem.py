@@ -127,6 +127,8 @@ def _how_it_ended(found: Postmortem) -> str:
         )
     last = found.direct[-1]
     text = f"It restarted {say.restart(last)}" if last.next_start else "No restart is on record"
+    if len(found.direct) > 1:
+        text = f"After the last, {text[0].lower()}{text[1:]}"
     past, node = found.lead.history, found.lead.attempt.node
     if past and past.out_at and node:
         text += f"; {say.node(node)} was {say.service(past, last.until)}"
