@@ -129,20 +129,21 @@ FROM timed_events WHERE kind = 'identity' GROUP BY ALL;
 
 -- What can explain an ending or make an incident, with a storm cut to one row every ten seconds.
 CREATE OR REPLACE TEMP TABLE node_faults AS
-WITH ticks AS (
-    SELECT arg_min(event_id, (epoch_us(time)::HUGEINT << 64) + line) AS event_id, min(time) AS time,
-           max(time) AS last_time, min(line) AS line,
-           count(*) AS events, node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, min(detail) AS detail
-    FROM fact_events
-    WHERE event_id > 0 AND time IS NOT NULL AND node IS NOT NULL AND (fatal OR kind IN ('boot', 'node_drain'))
-    GROUP BY node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, epoch_us(time) // 10000000
-)
+SELECT arg_min(event_id, (epoch_us(time)::HUGEINT << 64) + line) AS event_id, min(time) AS time,
+       max(time) AS last_time, min(line) AS line,
+       count(*) AS events, node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, min(detail) AS detail
+FROM fact_events
+WHERE event_id > 0 AND time IS NOT NULL AND node IS NOT NULL AND (fatal OR kind IN ('boot', 'node_drain'))
+GROUP BY node, cluster, job_id, kind, device, cause, fatal, weak, rule, code, epoch_us(time) // 10000000;
+
 -- A weak Xid that follows an application's own on the same GPU is its echo, and takes its cause.
-SELECT t.* REPLACE (CASE WHEN t.kind = 'xid' AND t.weak AND t.time <= own.last_time + INTERVAL 1 MINUTE THEN 'application'
-                         ELSE t.cause END AS cause)
-FROM ticks t ASOF LEFT JOIN (SELECT node, device, time, max(last_time) AS last_time
-                             FROM ticks WHERE kind = 'xid' AND cause = 'application' GROUP BY ALL) own
-  ON own.node = t.node AND own.device = t.device AND own.time <= t.time;
+UPDATE node_faults SET cause = 'application'
+WHERE event_id IN (
+    SELECT event_id FROM (SELECT event_id, node, device, time FROM node_faults WHERE kind = 'xid' AND weak) t
+    ASOF JOIN (SELECT node, device, time, max(last_time) AS last_time
+               FROM node_faults WHERE kind = 'xid' AND cause = 'application' GROUP BY ALL) own
+      ON own.node = t.node AND own.device = t.device AND own.time <= t.time
+    WHERE t.time <= own.last_time + INTERVAL 1 MINUTE);
 
 -- When a fault would have been logged, by node. A null node stands for every node.
 CREATE OR REPLACE TABLE fact_coverage AS

@@ -9,6 +9,7 @@ import polars as pl
 from relkit.model.records import Record
 
 _ROWS_PER_FRAME = 100_000
+_LOOSE_ROWS = 20_000  # as Python objects, rows take several times the memory
 _DTYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
 
 Deliver = Callable[[type[Record], pl.DataFrame], None]
@@ -31,7 +32,7 @@ class Batch:
     def add_rows(self, source_id: int, kind: type[Record], rows: Sequence[Sequence[Any]]) -> None:
         self._rows[kind].extend(rows)
         self._sources[kind].extend([source_id] * len(rows))
-        if len(self._rows[kind]) >= _ROWS_PER_FRAME:
+        if len(self._rows[kind]) >= _LOOSE_ROWS:
             self._flush(kind)
 
     def add_frame(self, source_id: int, kind: type[Record], frame: pl.DataFrame) -> None:

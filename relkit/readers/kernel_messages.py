@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -34,6 +35,16 @@ def true_time(message: str) -> float | None:
     """The epoch seconds that a kernel message states."""
     match = _ANCHOR.search(message)
     return float(match[1] or match[2] or match[3]) if match else None
+
+
+@lru_cache(maxsize=4096)
+def _listening(rules: RuleBook, mask: int, program: str | None) -> list[Rule]:
+    """The rules that a line's keywords announce, and that listen to the program that wrote it."""
+    return [
+        rule
+        for rule in rules.candidates(mask)
+        if program is None or program in (rule.programs or ("kernel",)) or "*" in rule.programs
+    ]
 
 
 class KernelMessages:
@@ -68,19 +79,17 @@ class KernelMessages:
         if uptime < before and (uptime < before - _REBOOT_SECONDS * 1_000_000 or uptime == 0):
             boot += 1
         self._boots[node] = boot, uptime
-        self._last_uptimes[node, boot] = uptime
+        self._last_uptimes[key := (node, boot)] = uptime
         if wall is not None:
-            anchors = self._anchors[node, boot]
+            anchors = self._anchors[key]
             if not anchors or uptime - anchors[-1][0] > 60_000_000:
                 anchors.append((uptime, wall))
         return boot
 
     def match(self, message: str, program: str | None, mask: int) -> tuple[Finding, int] | None:
         """The finding for a message, and where in the message its match begins."""
-        for rule in self._rules.candidates(mask):
-            programs = rule.programs or ("kernel",)
-            heard = program in programs or program is None or "*" in programs
-            if heard and (match := rule.search(message)):
+        for rule in _listening(self._rules, mask, program):
+            if match := rule.search(message):
                 return self._rules.finding(rule, match), match.start()
         return None
 
@@ -115,8 +124,10 @@ class KernelMessages:
                 cause = self._chained(rule, node or "", time, message)
         elif reason := groups.get("reason"):
             cause = node_states.cause_of_reason(self._rules, reason)
-        row = [line, stamp, node, rule.kind, cause, rule.fatal is True, rule.id, raw, message_at, code]
-        row += (device, rule.weak, groups.get("job_id"), uptime, self.section, groups.get("detail"), None)
+        row = [
+            line, stamp, node, rule.kind, cause, rule.fatal is True, rule.id, raw, message_at, code, device,
+            rule.weak, groups.get("job_id"), uptime, self.section, groups.get("detail"), None,
+        ]  # fmt: skip
         boot = 0
         if uptime is not None:
             boot = self.note_uptime(node, uptime, stamp)

@@ -144,7 +144,8 @@ class NodeLines:
     def _read_hits(self, hits: list[Hit]) -> None:
         """A storm is a million passes of this loop, so kernel lines in syslog take a path of their own."""
         syslog, feed, complete = envelopes.SYSLOG.match, self._kernel.feed, self._calendar.complete
-        last_text, last_host, stamp, node = None, None, None, None
+        last_text, stamp = None, None
+        node_of: dict[str | None, str | None] = {}
         for line, raw, mask in hits:
             match = syslog(raw)
             if not match or match[3] != "kernel":
@@ -154,11 +155,11 @@ class NodeLines:
             if text != last_text:
                 last_text, stamp = text, stamps.plausible(stamps.parse(text))
                 stamp = None if stamp is None else complete(line, stamp)
-            if host != last_host:
-                last_host, node = host, node_name(host)
-                self._nodes.add(node)
+            if host not in node_of:
+                node_of[host] = node_name(host)
+                self._nodes.add(node_of[host])
             since_boot = round(float(uptime) * 1e6) if uptime else None
-            feed(line, stamp, since_boot, node, "kernel", raw.rstrip("\r"), match.end(), mask)
+            feed(line, stamp, since_boot, node_of[host], "kernel", raw.rstrip("\r"), match.end(), mask)
 
     def _read_every_line(self, chunk: Chunk, hits: list[Hit]) -> None:
         masks = {line: mask for line, _, mask in hits}
