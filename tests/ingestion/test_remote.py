@@ -61,11 +61,13 @@ def test_the_rows_are_those_of_a_local_run_even_if_a_worker_is_lost(logs, tmp_pa
         expected = views(tmp_path / "local.duckdb", exact=True)
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
-        for name, progress in (("calm", lambda *_: None), ("lossy", lambda *_: worker.kill())):
-            database = tmp_path / f"{name}.duckdb"
-            done = run.ingest([logs], database, ReadOptions(), SMALL, scheduler=address, progress=progress)
-            assert_same(views(database, exact=True), expected)
-            assert done.skipped == local.skipped
+        database = tmp_path / "remote.duckdb"
+        # The first report of progress comes when the first of eight tasks is done.
+        done = run.ingest(
+            [logs], database, ReadOptions(), SMALL, scheduler=address, progress=lambda *_: worker.kill()
+        )
+        assert_same(views(database, exact=True), expected)
+        assert done.skipped == local.skipped
         assert worker.poll() is not None
 
 

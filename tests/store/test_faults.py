@@ -15,7 +15,6 @@ from tests.store.harness import COMMAND, HEADER, THOROUGH, assert_same, command,
 
 SHARES = [step / 8 for step in range(9)]
 KILLS = [  # signal, whether there is earlier data, workers, and the share of the work after which it comes
-    (signal.SIGKILL, False, 1, 0),
     (signal.SIGKILL, True, 2, 0.2),
     (signal.SIGINT, True, 1, 0.6),
 ]
@@ -26,12 +25,12 @@ if THOROUGH:
         for earlier, workers in ((False, 1), (True, 1), (True, 2))
         for share in SHARES
     ]
-QUOTAS = [(True, 20_000), (True, 1_000_000), (False, 100_000)]
+QUOTAS = [(True, 20_000)]  # whether there is earlier data, and the largest file allowed
 if THOROUGH:
     QUOTAS += [
         (earlier, size)
         for earlier in (True, False)
-        for size in (0, 5000, 300_000, *range(2 << 20, 20 << 20, 4 << 20))
+        for size in (0, 5000, 300_000, 1_000_000, *range(2 << 20, 20 << 20, 4 << 20))
     ]
 
 

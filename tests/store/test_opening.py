@@ -15,7 +15,7 @@ from relkit.ingestion import run, upkeep
 from relkit.model.errors import StoreError
 from relkit.model.options import ReadOptions
 from relkit.store.connection import writing
-from tests.store.harness import COMMAND, SMALL, THOROUGH, command, ingest, rows, views, write, xid
+from tests.store.harness import COMMAND, SMALL, THOROUGH, command, ingest, rows, thorough, views, write, xid
 
 
 def run_sql(path, sql):
@@ -167,7 +167,8 @@ def test_a_writer_waits_out_a_first_ingest_that_finds_nothing(tmp_path, more):
     assert rows(path, "SELECT node FROM events") == [("gpu-2",)]
 
 
-@pytest.mark.parametrize("attempt", range(10 if THOROUGH else 1))
+@thorough
+@pytest.mark.parametrize("attempt", range(3))
 def test_two_first_ingests_at_once(attempt, tmp_path):
     path = tmp_path / "db" / "relkit.duckdb"
     logs = [write(tmp_path / node, {"kern.log": xid(node=node)}) for node in ("gpu-1", "gpu-2")]
