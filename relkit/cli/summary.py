@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from relkit.cli.options import Store
 from relkit.cli.terminal import say
+from relkit.model.errors import StoreError
 
 if TYPE_CHECKING:
     from relkit.ingestion.run import Ingestion
@@ -80,8 +81,16 @@ def _tell_skipped(done: "Ingestion") -> None:
 def _tell_of_the_whole(store: Store) -> None:
     from relkit.analysis import doctor
 
-    with store.open()._study() as study:
-        for sentence in doctor.clock_choices(study):
-            say(sentence)
-        for gap in doctor.mismatches(study):
-            say(f"{gap.gap} {gap.effect}\n  {gap.command}", "warning")
+    try:
+        with store.open()._study() as study:
+            choices, mismatches = doctor.clock_choices(study), list(doctor.mismatches(study))
+    except StoreError as error:  # the ingest is committed; most likely a waiting writer now has the lock
+        say(
+            f"The data is stored, but could not be checked: {error.problem} Run `relkit doctor` later.",
+            "warning",
+        )
+        return
+    for sentence in choices:
+        say(sentence)
+    for gap in mismatches:
+        say(f"{gap.gap} {gap.effect}\n  {gap.command}", "warning")
