@@ -9,8 +9,8 @@ SELECT list_id, node_list, len(node_list) AS nodes
 FROM (
     SELECT list_id, CASE WHEN spans = '' THEN [prefix] ELSE flatten([
         CASE WHEN NOT contains(span, '-') THEN [prefix || span] ELSE [
-            prefix || lpad(n::VARCHAR, greatest(strpos(span, '-') - 1, strlen(n::VARCHAR))::INTEGER, '0')
-            FOR n IN generate_series(split_part(span, '-', 1)::BIGINT, split_part(span, '-', 2)::BIGINT)
+            prefix || lpad(n, greatest(strpos(span, '-') - 1, strlen(n))::INTEGER, '0')
+            FOR n IN generate_series(split_part(span, '-', 1)::BIGINT, split_part(span, '-', 2)::BIGINT)::VARCHAR[]
         ] END FOR span IN split(spans, ',')]) END AS node_list
     FROM (SELECT list_id, split_part(hosts, '[', 1) AS prefix, rtrim(split_part(hosts, '[', 2), ']') AS spans
           FROM host_list_texts WHERE usual)

@@ -13,11 +13,14 @@ journals AS (
     SELECT job_key, min(journal) AS journal FROM fact_attempts JOIN entries USING (job_id)
     WHERE start_time < last_time + INTERVAL 1 DAY AND until > first_time - INTERVAL 1 DAY GROUP BY job_key
 ),
-wanted AS (SELECT job_key, "user", name FROM fact_attempts WHERE (${wanted}) OR job_key IN (SELECT job_key FROM journals)),
+wanted AS (
+    SELECT job_key, CASE WHEN "user" IS NOT NULL AND name IS NOT NULL THEN hash("user", name) END AS names
+    FROM (FROM fact_attempts WHERE ${wanted} UNION ALL FROM fact_attempts SEMI JOIN journals USING (job_key))
+),
 candidates AS (
     FROM fact_attempts
     WHERE start_time IS NOT NULL
-      AND (job_key IN (SELECT job_key FROM wanted) OR hash("user", name) IN (SELECT hash("user", name) FROM wanted))
+      AND (job_key IN (SELECT job_key FROM wanted) OR hash("user", name) IN (SELECT names FROM wanted))
 ),
 resumed AS (
     SELECT attempt_id, max(step) AS step FROM (

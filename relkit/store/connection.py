@@ -24,6 +24,12 @@ DEFAULT_PATH = Path("relkit.duckdb")
 # Files in this version of DuckDB's own format open in every DuckDB from 1.2 on.
 STORAGE_VERSION = "v1.2.0"
 _DUCKDB_SHARE = 0.55  # of the memory limit; Python, polars and DuckDB's own overhead take the rest
+# Trying these compressions on every column costs a quarter of a write. Parts are read once, and rows that
+# wait to be written only take memory.
+_FOR_WRITING = (
+    "SET disabled_compression_methods = 'fsst,rle,zstd'; "
+    "SET enable_external_file_cache = false; SET write_buffer_row_group_count = 1"
+)
 _SMALLEST_LIMIT = 200_000_000
 _HEADER_BYTES = 3 * 4096
 _FILE_ERRORS = (
@@ -183,8 +189,6 @@ def _check_header(path: Path) -> None:
 
 def _settings(resources: Resources) -> dict[str, Any]:
     settings = sandbox.settings(resources.threads, int(resources.memory_bytes * _DUCKDB_SHARE))
-    # Trying these on every column costs a quarter of a write, for a little less disk.
-    settings["disabled_compression_methods"] = "fsst,rle,zstd"
     return settings | {"storage_compatibility_version": STORAGE_VERSION}
 
 
@@ -210,6 +214,8 @@ def _connect(path: Path, resources: Resources, spill: Path, read_only: bool) -> 
     with suppress(duckdb.Error):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         connection.execute("SET temp_directory = '" + str(spill).replace("'", "''") + "'")
+        if not read_only:
+            connection.execute(_FOR_WRITING)
     return connection
 
 
