@@ -59,7 +59,7 @@ def run_task(task: Task, advance: Callable[[int], None] | None = None) -> Outcom
     def deliver(kind: type[Record], frame: pl.DataFrame) -> None:
         parts, encoded = outcome.parts[TABLE_OF[kind]], io.BytesIO()
         parts.append(task.scratch / f"{run}-{TABLE_OF[kind]}-{len(parts)}.parquet")
-        frame.write_parquet(encoded, compression="lz4", statistics=False)
+        frame.write_parquet(encoded, compression="uncompressed", statistics=False)
         parts[-1].write_bytes(encoded.getbuffer())
 
     reading = _Reading(task, Batch(deliver), outcome)

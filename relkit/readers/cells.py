@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from unicodedata import normalize
 
 import polars as pl
@@ -47,6 +48,7 @@ def each_distinct(column: pl.Series, convert: Callable[[str], object], dtype: ty
     return column.replace_strict(values, converted, default=None, return_dtype=dtype)
 
 
+@lru_cache(maxsize=65536)
 def slurm_state(text: str) -> str | None:
     """Slurm's name for a state that may be abbreviated, cut short, or followed by `by 4471`."""
     name = re.sub(r"[ -]", "_", re.sub(r" BY( .*)?$", "", text.upper().rstrip("+ ")))

@@ -114,7 +114,7 @@ def read(log: LogFile) -> None:
                 "Running jobs have an End, so it seems to have been exported with -T (--truncate), which "
                 "moves starts and ends to the edges of the window. Export it again without -T."
             )
-        ids.append(jobs.filter(pl.col("state") != "RESIZING")["job_id"].hash())
+        ids.append(jobs["job_id"].hash().filter(jobs["state"] != "RESIZING"))
         log.add_frame(Job, jobs.filter(pl.col("state") != "PENDING"))
     if log.source.rejected and not log.source.records and re.search(r"[|,; ]\d\d:\d\d:\d\d[|,; ]", log.head):
         log.warn(

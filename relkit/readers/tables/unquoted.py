@@ -87,7 +87,8 @@ class Unquoted:
     def _is_padded(self, octets: np.ndarray[Any, np.dtype[np.uint8]]) -> bool:
         """Whether any cell begins or ends with a blank. Trimming every cell costs more than looking."""
         edges = (_NEWLINE, ord(self._separator))
-        blanks = np.flatnonzero((octets <= 32) & (octets != edges[0]) & (octets != edges[1]))
+        blanks = np.flatnonzero(octets <= 32)
+        blanks = blanks[~np.isin(octets[blanks], edges)]
         return any(np.isin(octets[blanks + side], edges).any() for side in (-1, 1))
 
     def _mend(self, line: int, text: str) -> None:
