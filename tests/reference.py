@@ -61,7 +61,7 @@ def results(database):
 def option_rows(options):
     def spelled(option):
         names = ", ".join(option.opts) if option.opts[0].startswith("-") else option.name.upper()
-        choices = getattr(option.type, "choices", None)
+        choices = option.type_descriptor.choices
         value = "\\|".join(choices) if choices else option.metavar or ""
         return f"`{names} {value}`" if value and option.opts[0].startswith("-") else f"`{names}`"
 
@@ -103,7 +103,7 @@ def interface(database, tables):
         for option in command.params:
             lines |= {f"flag {name} {flag}" for flag in option.opts if flag.startswith("-")}
             lines |= {
-                f"choice {name} {option.opts[0]} {each}" for each in getattr(option.type, "choices", ())
+                f"choice {name} {option.opts[0]} {each}" for each in option.type_descriptor.choices or ()
             }
     lines |= {f"column {words}: {column}" for words, columns in tables.items() for column in columns}
     lines |= {
