@@ -16,17 +16,24 @@ from relkit.analysis.stats.intervals import Estimate
 from relkit.analysis.study import DAY, Study, counted, moment, once
 
 _WELL_WATCHED = 0.75
+_STRETCHES_AT_ONCE = 1 << 16
+
+
+def _parts(count: int) -> list[slice]:
+    """Millions of stretches are summed a part at a time, so that no step copies them all."""
+    return [slice(first, first + _STRETCHES_AT_ONCE) for first in range(0, count, _STRETCHES_AT_ONCE)]
 
 
 def time_before(starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, edges: ArrayLike) -> np.ndarray:
     """For each of the rising `edges`, the weighted length of the intervals that lies before it."""
     marks = np.asarray(edges, dtype=float)
     total = np.zeros(len(marks))
-    for points, sign in ((starts, 1), (ends, -1)):
-        slot = np.searchsorted(marks, points, side="right")
-        weight = np.bincount(slot, weights, len(marks) + 1).cumsum()[:-1]
-        offset = np.bincount(slot, weights * (points - marks[0]), len(marks) + 1).cumsum()[:-1]
-        total += sign * (weight * (marks - marks[0]) - offset)
+    for part in _parts(len(starts)):
+        for points, sign in ((starts[part], 1), (ends[part], -1)):
+            slot = np.searchsorted(marks, points, side="right")
+            weight = np.bincount(slot, weights[part], len(marks) + 1).cumsum()[:-1]
+            offset = np.bincount(slot, weights[part] * (points - marks[0]), len(marks) + 1).cumsum()[:-1]
+            total += sign * (weight * (marks - marks[0]) - offset)
     return total
 
 
@@ -67,8 +74,10 @@ class Exposure:
 
     def days_by_node(self, start: float, end: float) -> np.ndarray:
         """One entry for each node, and then one for each unseen node."""
-        seconds = np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start), 0)
-        known = np.bincount(self.numbers + 1, seconds, len(self.nodes) + 1)[1:]
+        known = np.zeros(len(self.nodes))
+        for part in _parts(len(self.numbers)):
+            seconds = np.maximum(np.minimum(self.ends[part], end) - np.maximum(self.starts[part], start), 0)
+            known += np.bincount(self.numbers[part] + 1, seconds, len(self.nodes) + 1)[1:]
         whole = max(min(end, self.end) - max(start, self.start), 0)
         return np.append(known, np.full(self.unseen_nodes, whole)) / DAY
 
@@ -80,7 +89,8 @@ class Exposure:
 
     @property
     def total_node_days(self) -> float:
-        return float(self.weights @ (self.ends - self.starts)) / DAY
+        parts = _parts(len(self.weights))
+        return sum(float(self.weights[part] @ (self.ends[part] - self.starts[part])) for part in parts) / DAY
 
 
 @once
@@ -141,7 +151,7 @@ def exposure(study: Study) -> Exposure | None:
             f"{len(groups[1]):,} of the {len(nodes) + unseen:,} nodes ran no GPU job. Lemons are judged "
             "within each kind, but rates and projections mix the two; --partition can part them."
         )
-    spans = study.frame(stretches)
+    numbers, starts, ends, weights = _fetch_stretches(study, stretches)
     # An interruption that belongs to no incident is a failure of its own: no log named its node.
     # Without its node list it may be one of the logged faults, so it is not added to all of those.
     every = study.frame(
@@ -159,14 +169,27 @@ def exposure(study: Study) -> Exposure | None:
         nodes=nodes,
         unseen_nodes=unseen,
         peer_groups=groups,
-        numbers=spans["number"].to_numpy(),
-        starts=spans["t0"].cast(pl.Float64).to_numpy(),
-        ends=spans["t1"].cast(pl.Float64).to_numpy(),
-        weights=spans["weight"].cast(pl.Float64).to_numpy(),
+        numbers=numbers,
+        starts=starts,
+        ends=ends,
+        weights=weights,
         failures=every.filter("counted").drop("counted"),
         unknown_times=every.filter(~pl.col("counted"))["time"].to_numpy(),
         notes=tuple(notes),
     )
+
+
+def _fetch_stretches(study: Study, sql: str) -> list[np.ndarray]:
+    """Fetched in parts into arrays of their final size, since a whole frame would double the memory."""
+    study.connection.execute(f"CREATE OR REPLACE TEMP TABLE exposed_stretches AS {sql}")
+    count, step = study.value("SELECT count(*) FROM exposed_stretches"), 16 * _STRETCHES_AT_ONCE
+    arrays = [np.empty(count, kind) for kind in (np.int32, np.float64, np.float64, np.int32)]
+    for first in range(0, count, step):
+        part = study.frame(f"FROM exposed_stretches WHERE rowid >= {first} AND rowid < {first + step}")
+        for array, column in zip(arrays, part, strict=True):
+            array[first : first + step] = column.to_numpy()
+    study.connection.execute("DROP TABLE exposed_stretches")
+    return arrays
 
 
 def _peer_groups(study: Study, size: int) -> list[np.ndarray]:

@@ -125,6 +125,12 @@ merged AS (
            CASE WHEN bool_or(status = 'failed') THEN 'failed' ELSE max(status) END AS status,
            arg_min(source_id, rank) AS source_id, arg_min(line, rank) AS line, arg_min(raw, rank) AS raw
     FROM placed GROUP BY job_id, CASE WHEN job_id IS NOT NULL THEN attempt_id END, operation, step, apart, occurrence
+),
+-- A folder on disk and the log of the job that wrote it are one save.
+also_logged AS (
+    SELECT DISTINCT m.step, m.operation, m.end_time FROM merged m JOIN merged logged USING (step, operation)
+    WHERE m.job_id IS NULL AND m.attempt_id IS NULL AND logged.job_id IS NOT NULL
+      AND abs(date_diff('second', logged.end_time, m.end_time)) <= 300
 )
 SELECT m.* REPLACE (
            -- The write error may be in the .err file and the save's first line in the .out.
@@ -133,10 +139,8 @@ SELECT m.* REPLACE (
                     AND e.source_id <> m.source_id AND NOT coalesce(e.not_after < m.start_time, false))
                 THEN 'failed' ELSE status END AS status)
 FROM merged m
--- A folder on disk and the log of the job that wrote it are one save.
 WHERE job_id IS NOT NULL OR attempt_id IS NOT NULL OR NOT EXISTS (
-    FROM merged logged WHERE logged.job_id IS NOT NULL AND logged.step = m.step AND logged.operation = m.operation
-    AND abs(date_diff('second', logged.end_time, m.end_time)) <= 300);
+    FROM also_logged l WHERE l.step = m.step AND l.operation = m.operation AND l.end_time = m.end_time);
 
 -- What each attempt's output says of its start, and the last moment at which it was making progress.
 CREATE OR REPLACE TABLE fact_training AS

@@ -23,7 +23,7 @@ Connection = duckdb.DuckDBPyConnection
 DEFAULT_PATH = Path("relkit.duckdb")
 # Files in this version of DuckDB's own format open in every DuckDB from 1.2 on.
 STORAGE_VERSION = "v1.2.0"
-_DUCKDB_SHARE = 0.55  # of the memory limit; Python, polars and DuckDB's own overhead take the rest
+_DUCKDB_SHARE = 0.45  # of the memory limit; Python, polars and DuckDB's own overhead take the rest
 # Trying these compressions on every column costs a quarter of a write. Parts are read once, and rows that
 # wait to be written only take memory.
 _FOR_WRITING = (
