@@ -21,12 +21,15 @@ CREATE TABLE record_sources (
     stated_year INTEGER
 );
 
+-- Columns that differ from row to row are not compressed: trying costs much time and saves little disk.
 CREATE TABLE record_jobs (
-    source_id BIGINT, line BIGINT, origin TINYINT, job_id VARCHAR, state VARCHAR,
-    start BIGINT, "end" BIGINT, submit BIGINT, eligible BIGINT, cluster VARCHAR, raw_id VARCHAR, name VARCHAR,
-    "user" VARCHAR, account VARCHAR, "partition" VARCHAR, qos VARCHAR, exit_code BIGINT, signal BIGINT,
-    elapsed BIGINT, nodes BIGINT, gpus BIGINT, no_gpus_listed BOOLEAN, hosts VARCHAR, failed_node VARCHAR,
-    restarts BIGINT, detail VARCHAR
+    source_id BIGINT, line BIGINT, origin TINYINT, job_id VARCHAR USING COMPRESSION uncompressed, state VARCHAR,
+    start BIGINT USING COMPRESSION uncompressed, "end" BIGINT USING COMPRESSION uncompressed,
+    submit BIGINT USING COMPRESSION uncompressed, eligible BIGINT USING COMPRESSION uncompressed, cluster VARCHAR,
+    raw_id VARCHAR, name VARCHAR USING COMPRESSION uncompressed, "user" VARCHAR USING COMPRESSION uncompressed,
+    account VARCHAR USING COMPRESSION uncompressed, "partition" VARCHAR, qos VARCHAR, exit_code BIGINT, signal BIGINT,
+    elapsed BIGINT USING COMPRESSION uncompressed, nodes BIGINT, gpus BIGINT, no_gpus_listed BOOLEAN,
+    hosts VARCHAR USING COMPRESSION uncompressed, failed_node VARCHAR, restarts BIGINT, detail VARCHAR
 );
 
 CREATE TABLE record_job_parts (
