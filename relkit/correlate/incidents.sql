@@ -49,3 +49,9 @@ FROM gathered;
 
 CREATE OR REPLACE TABLE fact_incident_victims AS
 SELECT attempt_id, incident_id FROM incident_parts JOIN fact_incidents USING (node, number) WHERE attempt_id IS NOT NULL;
+
+-- An outage whose reason says nothing takes the cause of the fault that led to it.
+UPDATE fact_outages o SET opening = {event_id: o.opening.event_id, cause: i.cause}
+FROM incident_parts p JOIN fact_incidents i USING (node, number)
+WHERE is_outage AND p.node = o.node AND p.start_time = o.start_time AND o.opening.cause = 'unknown'
+  AND is_fault(i.cause) AND i.cause <> 'node_lost' AND i.onset <= o.start_time + ${clock_slack};

@@ -95,7 +95,12 @@ WHERE NOT own_error_first AND NOT coalesce(
 
 CREATE OR REPLACE TEMP TABLE node_candidates AS
 WITH tiered AS (
-    SELECT *, abs(date_diff('second', time, end_time)) <= 60 AS at_end, CASE
+    SELECT *, abs(date_diff('second', time, end_time)) <= 60 AS at_end,
+        -- On a shared node, a GPU's fault that ended another job at once was likely that job's alone.
+        kind = 'xid' AND time < end_time - ${ridden_out} AND NOT at_error AND NOT output_agrees AND last_progress IS NULL
+            AND named_node IS NULL AND bool_or(near AND NOT late AND state = 'FAILED') OVER (PARTITION BY event_id) AS claimed,
+        CASE
+        WHEN claimed AND code = '94' THEN NULL
         WHEN kind = 'node_drain' AND cause = 'scheduler' THEN
             CASE WHEN state = 'REQUEUED' AND detail ILIKE '%prolog%' AND at_end THEN 12 END
         WHEN late AND state NOT IN ${late_states} THEN NULL
@@ -131,7 +136,7 @@ SELECT attempt_id, event_id, tier, time AS fault_time, line,
        CASE WHEN tier = 19 THEN CASE WHEN state IN ${late_states} THEN 'high' ELSE 'medium' END
             WHEN tier = 30 THEN
                 CASE WHEN state = 'OUT_OF_MEMORY' THEN 'high' WHEN nodes = 1 AND NOT late THEN 'medium' ELSE 'low' END
-            WHEN tier = 40 THEN 'low'
+            WHEN tier = 40 OR claimed THEN 'low'
             WHEN named_node IS NOT NULL THEN CASE WHEN tier = 14 AND NOT near THEN 'medium' ELSE 'high' END
             WHEN tier = 14 THEN CASE WHEN state IN ${late_states} OR last_progress IS NOT NULL THEN 'medium' ELSE 'low' END
             -- Several nodes failed at about the same moment: the clocks cannot say which was first.

@@ -31,16 +31,21 @@ CREATE OR REPLACE VIEW outages AS SELECT node, start_time, end_time, opening.cau
 
 CREATE OR REPLACE VIEW inventory AS FROM fact_inventory;
 
--- An accounting record is kept as fields, so its evidence restates them.
+-- An accounting record is kept as fields, so its evidence restates them. The 125 of a memory kill is not kept.
 CREATE OR REPLACE VIEW fact_verdicts AS
 SELECT attempt_id, i.event_id, a.cluster, a.job_id, attempt, end_time AS time, fault_time, domain_of(i.cause) AS domain, i.cause, i.node, confidence,
        path AS record_source, a.line AS record_line,
        CASE WHEN origin = 5 THEN coalesce(a.detail, 'the output ends in an error') ELSE concat_ws(' ', 'JobID=' || a.job_id, 'State=' || CASE WHEN starts_with(a.detail, state) THEN a.detail ELSE state END,
-            'ExitCode=' || exit_code || ':' || coalesce(signal, 0), 'FailedNode=' || failed_node, CASE WHEN NOT starts_with(a.detail, state) THEN a.detail END) END AS record,
+            CASE WHEN state <> 'OUT_OF_MEMORY' THEN 'ExitCode=' || exit_code || ':' || coalesce(signal, 0) END,
+            'FailedNode=' || failed_node, CASE WHEN NOT starts_with(a.detail, state) THEN a.detail END) END AS record,
        coalesce(e.source || ':' || e.line || ': ' || left(e.message, 300) || ' [' || e.rule || ']',
+                CASE WHEN state IN ('REQUEUED', 'FAILED') THEN killed.evidence END,
                 path || ':' || a.line || ': ' || record || CASE WHEN state <> 'FAILED' THEN '' WHEN watched THEN '; no fault was logged on its nodes'
                                                                 ELSE '; no node log covers it' END) AS evidence
 FROM fact_interruptions i JOIN fact_attempts a USING (attempt_id) JOIN fact_sources s USING (source_id)
+LEFT JOIN (SELECT attempt_id, path || ':' || kill.line || ': ' || left(kill.raw, 300) AS evidence
+           FROM fact_training JOIN fact_sources ON source_id = kill.source_id
+           WHERE kill.state IN ('PREEMPTED', 'NODE_FAIL', 'TIMEOUT')) killed USING (attempt_id)
 LEFT JOIN fact_event_lines e ON e.event_id = i.event_id;
 
 CREATE OR REPLACE VIEW interruptions AS
