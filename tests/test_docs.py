@@ -88,8 +88,8 @@ def test_readme_commands_run_and_print_what_it_shows(tmp_path):
     environment = os.environ | {"COLUMNS": "80"}
 
     def run(command):
-        words = [sys.executable, "-m", *shlex.split(command, comments=True)]
-        done = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        line = f"{shlex.quote(sys.executable)} -m {command}"
+        done = subprocess.run(["sh", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, f"{command}: {done.stderr}"
         return done.stdout
 
@@ -103,6 +103,7 @@ def test_readme_commands_run_and_print_what_it_shows(tmp_path):
     for command in commands:
         run(command)
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "lemons.csv").read_text().startswith("rank,node,verdict")
     (screen,) = blocks("README.md", "console")
     command, _, shown = screen.removeprefix("$ ").partition("\n")
     assert run(command).split() == shown.split()

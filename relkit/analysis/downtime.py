@@ -140,6 +140,11 @@ def downtime(study: Study) -> Result:
             "Nodes that were never down may be in no log, which would make availability too low. "
             "Give --fleet-size."
         )
+    if study.scope.fleet_size and study.scope.fleet_size < nodes:
+        notes.append(
+            f"--fleet-size is {study.scope.fleet_size:,}, but the data names {nodes:,} nodes; the "
+            "larger is used."
+        )
     notes.append("A drained node counts from the order to drain, though its last job may have run on.")
     summary = table(_SUMMARY, [row]).with_columns(study.cost("gpu_hours"))
     return Result(result, tuple(notes), {"summary": summary, "intervals": each})

@@ -203,7 +203,9 @@ def _record(row: dict[str, Any]) -> str:
     words = (
         row["job_id"] and f"JobID={row['job_id']}",
         state and f"State={detail if told else state}",
-        row["exit_code"] is not None and f"ExitCode={row['exit_code']}:{row['signal'] or 0}",
+        row["exit_code"] is not None
+        and state != "OUT_OF_MEMORY"
+        and f"ExitCode={row['exit_code']}:{row['signal'] or 0}",
         row["failed_node"] and f"FailedNode={row['failed_node']}",
         not told and detail,
     )

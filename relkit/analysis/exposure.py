@@ -122,6 +122,8 @@ def exposure(study: Study) -> Exposure | None:
             "Exposure is busy node-time, a shared node counted once; a fault that kills several jobs "
             f"is one failure.{idle}"
         )
+        if fleet:
+            notes.append("The fleet's size plays no part in this, since the jobs give the exposure.")
     else:
         unseen = max((fleet or 0) - len(nodes), 0)
         stretches = (

@@ -305,6 +305,9 @@ def _milestones(
             "first new step": steps["first"].time if "first" in steps else None,
             "lost step regained": steps["regained"].time if "regained" in steps else None,
         }
+        save = attempt.broken_save
+        if save and save.time and (not attempt.last_progress or save.time > attempt.last_progress):
+            moments["a save that failed"] = save.time
     if cascade and cascade.node_list:
         moments["first symptom"] = cascade.time
         moments["last node failed"] = max((line.time for line in node_lines if line.time), default=None)

@@ -62,6 +62,8 @@ def explain(
         }
         with _scratch_database(job, reading, scope) as database:
             _answer(database, None, attempt, out)
+        if os.path.exists(store.path):
+            say(f"This is from the file alone. `relkit explain JOB_ID` adds what {store.path} holds.", "note")
         return
     if timezone or year or rules:
         raise UsageError(

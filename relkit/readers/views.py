@@ -53,6 +53,8 @@ def add_rows(log: LogFile, view: str, frames: Iterable[pl.DataFrame]) -> None:
     """Type frames that are named by column key, set absurd rows aside, and add the rest."""
     names = COLUMNS[view]
     times = [name for name in names if name.endswith("time")]
+    if view == "checkpoints":
+        frames = (_with_status(log, frame) for frame in frames)
     for text, day_first in cells.with_date_order(log, (_renamed(frame, names) for frame in frames), times):
         absent = [name for name in names if name not in text.columns]
         full = text.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
@@ -66,6 +68,22 @@ def add_rows(log: LogFile, view: str, frames: Iterable[pl.DataFrame]) -> None:
         if "node_list" in names:
             typed = typed.with_columns(bad_hosts=cells.bad_host_lists(typed["node_list"]))
         _ADD[view](log, cells.set_aside(log, typed, full, problems))
+
+
+def _with_status(log: LogFile, frame: pl.DataFrame) -> pl.DataFrame:
+    """A failed save must not pass for a resume point because its column has another name."""
+    if "status" in frame.columns:
+        return frame
+    for name in ("result", "outcome", "state", "success", "succeeded", "ok", "failed", "error"):
+        if name in frame.columns:
+            if frame[name].cast(pl.String).str.to_lowercase().is_in(list(_WORDS["status"])).all():
+                return frame.with_columns(status=name)
+            log.warn(
+                f"It has no status column and its `{name}` column was not understood, so "
+                "finished saves count "
+                "as good. Give `status` as ok, failed or incomplete, or use --mapping."
+            )
+    return frame
 
 
 def _cell_problems(text: pl.DataFrame) -> dict[str, pl.Expr]:

@@ -107,3 +107,12 @@ def test_expressions_reach_nothing_outside_the_table(expression, mapping, tmp_pa
 def test_a_bad_mapping_says_what_is_wrong(text, words, mapping):
     with pytest.raises(InputError, match=words):
         load_mapping(mapping(text))
+
+
+def test_a_failed_save_is_not_lost_to_its_columns_name():
+    def saves(outcome):
+        rows = (f"7,save,{step},2025-03-04T10:00:00Z,{word}\n" for step, word in ((1, "ok"), (2, outcome)))
+        return read("job_id,operation,step,end_time,Result\n" + "".join(rows))
+
+    assert saves("failed").column("checkpoints", "status") == ["ok", "failed"]
+    assert "`result` column was not understood" in saves("E_IO").sources[0].warnings[0]
