@@ -89,7 +89,9 @@ def test_readme_commands_run_and_print_what_it_shows(tmp_path):
 
     def run(command):
         line = f"{shlex.quote(sys.executable)} -m {command}"
-        done = subprocess.run(["sh", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["sh", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
         assert done.returncode == 0, f"{command}: {done.stderr}"
         return done.stdout
 
