@@ -17,6 +17,7 @@ _PARTS = {
     "queue": (d.GREY, 6),
     "held": ("#c3c9d0", 3),
 }
+_MANY_SAVES = 100
 _WEEK = 7 * 86_400_000
 
 
@@ -31,6 +32,8 @@ def _run_timeline(frame: pl.DataFrame) -> Spec:
     x = d.clock("start_time", (row[name] for row in rows for name in ("start_time", "end_time")))
     parts = d.distinct(rows, "part")
     heights = {part: _PARTS.get(part, (d.GREY, 14))[1] for part in parts}
+    if sum(row["part"] == "checkpoint" for row in rows) > _MANY_SAVES:
+        heights["checkpoint"] = 3  # PDF viewers widen each to a pixel, which would hide the work between
     looks = {part: colour for part, (colour, _) in _PARTS.items()}
     place = {"x": x, "x2": {"field": "end_time"}, "y": d.lanes(rows, "lane")}
     place["color"] = d.colours("part", looks, rows) | {"legend": {"symbolType": "square", "symbolSize": 150}}
