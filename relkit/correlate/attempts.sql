@@ -112,50 +112,6 @@ FROM (SELECT a.row_id, min(b.cluster) AS cluster FROM repeated a JOIN repeated b
         AND abs(date_diff('second', a.time, b.time)) <= 2 GROUP BY a.row_id) named
 WHERE repeated.row_id = named.row_id;
 
--- One job cannot run twice at once: records that start together or overlap are one attempt.
-CREATE OR REPLACE TEMP TABLE memberships AS
-WITH neighbours AS (
-    SELECT *, row_number() OVER job AS position, lag(time) OVER job AS time_before, lag(lane) OVER job AS lane_before,
-           lag(origin) OVER job AS origin_before,
-           lag(state) OVER job AS state_before, lag(ran) OVER job AS ran_before, lag("user" IGNORE NULLS) OVER job AS user_before,
-           max(end_time) OVER earlier AS end_before,
-           max(CASE WHEN state = 'RESIZING' THEN end_time END) OVER earlier AS resized_at
-    FROM repeated
-    WINDOW job AS (PARTITION BY job_id, home ORDER BY time, lane, ran DESC, end_time, origin, rank, line),
-           earlier AS (job ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-),
-judged AS (
-    SELECT *, coalesce(ran = ran_before AND "user" IS NOT DISTINCT FROM coalesce(user_before, "user")
-                       OR ran = ran_before AND "user" IS NULL, false)
-           AND coalesce(CASE
-               WHEN origin = 2 AND origin_before = 2 THEN time IS NOT DISTINCT FROM time_before AND lane = lane_before
-               WHEN time <= resized_at + INTERVAL 2 SECOND THEN true
-               WHEN ran AND start_time IS NULL THEN state_before = 'RUNNING' OR time <= end_before + INTERVAL 1 MINUTE
-               ELSE time <= time_before + to_seconds(CASE WHEN origin = origin_before THEN 0 ELSE 2 END)
-                    OR ran AND time < end_before - INTERVAL 2 SECOND END, false) AS continues,
-           -- Ids wrap and are reset: another user, or a week's silence, means an unrelated job.
-           position = 1 OR coalesce("user" <> user_before OR coalesce(submit_time, time) > end_before + INTERVAL 7 DAY
-                                    AND (submit_time IS NOT NULL OR time > end_before + INTERVAL 60 DAY), false) AS new_job
-    FROM neighbours
-),
-counted AS (
-    SELECT row_id, sum((NOT continues)::INTEGER) OVER so_far AS number,
-           last(CASE WHEN NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS attempt_id,
-           last(CASE WHEN new_job AND NOT continues THEN row_id END IGNORE NULLS) OVER so_far AS job_key,
-           continues OR coalesce(lead(continues) OVER job, false) AS shared,
-           first(CASE WHEN NOT continues THEN time END IGNORE NULLS)
-               OVER (job ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS next_time
-    FROM judged
-    WINDOW job AS (PARTITION BY job_id, home ORDER BY position), so_far AS (job ROWS UNBOUNDED PRECEDING)
-)
-SELECT c.row_id, c.attempt_id, c.job_key, c.shared, c.next_time, (c.number - first.number + 1)::INTEGER AS attempt
-FROM counted c JOIN counted first ON first.row_id = c.job_key;
-
-CREATE OR REPLACE TEMP VIEW member_rows AS
-SELECT r.* EXCLUDE (hosts), list_id, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
-       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time, hash(m.attempt_id) AS merge_key
-FROM job_rows r LEFT JOIN memberships m USING (row_id) LEFT JOIN host_list_texts USING (hosts);
-
 CREATE OR REPLACE TABLE fact_scheduled_nodes AS SELECT DISTINCT unnest(node_list) AS node FROM fact_host_lists;
 
 -- With the scheduler's nodes known, a source that names no host takes one from its path.

@@ -1,6 +1,6 @@
--- Attempts that no single record describes: runs between the controller's start and end lines, and groups of pods.
+-- Attempts that no single record describes: runs between the controller's start and end lines.
 
-CREATE OR REPLACE TEMP TABLE controller_runs AS
+${into}
 WITH log_clusters AS (
     SELECT count(DISTINCT cluster) > 1 AS several FROM clocks WHERE source_id IN (SELECT source_id FROM record_job_marks)
 ),
@@ -24,7 +24,7 @@ part_cancels AS (
         p.task BETWEEN try_cast(split_part(span, '-', 1) AS BIGINT) AND try_cast(split_part(span, '-', -1) AS BIGINT)
         FOR span IN split(regexp_extract(c.job_id, '\[([^%\]]*)', 1), ',')]))
 ),
-marks AS NOT MATERIALIZED (FROM timed UNION ALL FROM part_cancels),
+marks AS NOT MATERIALIZED (FROM (FROM timed UNION ALL FROM part_cancels) WHERE hash(job_id) % ${slices} = ${slice}),
 -- The same second from a second copy of the log adds nothing.
 copied AS (
     SELECT home, job_id, time, mark, min(rank) AS first_rank FROM marks
@@ -60,21 +60,3 @@ SELECT r.job_id, cluster, r.raw_id, start_time, end_time, r.hosts, r."partition"
 FROM runs r JOIN record_job_marks d ON d.rowid = deciding_id
 LEFT JOIN (SELECT rowid AS amendment_id, state FROM record_job_marks WHERE mark = 'amend') amendment USING (amendment_id)
 WHERE start_time IS NOT NULL OR d.mark IN ('end', 'amend');
-
-CREATE OR REPLACE TEMP TABLE pod_groups AS
-WITH latest AS (
-    SELECT p.*, c.cluster, c.rank FROM record_job_parts p JOIN clocks c USING (source_id)
-    QUALIFY row_number() OVER (PARTITION BY c.cluster, "group", part ORDER BY "end" DESC NULLS LAST, precedence, rank, line) = 1
-),
-groups AS (
-    SELECT cluster, min(job_id) AS job_id, min(name) AS name, min(account) AS account, min("partition") AS "partition",
-           utc(min(start), 0) AS start_time, utc(max("end"), 0) AS end_time, utc(min(submit), 0) AS submit_time,
-           sum(gpus)::BIGINT AS gpus, string_agg(DISTINCT node, ',' ORDER BY node) AS hosts,
-           first({state: state, node: node, exit_code: exit_code, cause: cause, detail: detail, source_id: source_id, line: line}
-                 ORDER BY precedence, "end", part) AS worst
-    FROM latest GROUP BY cluster, "group"
-)
-SELECT * EXCLUDE (worst) REPLACE (CASE WHEN worst.state <> 'RUNNING' THEN end_time END AS end_time),
-       worst.state AS state, worst.exit_code AS exit_code, worst.cause AS stated_cause, worst.detail AS detail,
-       CASE WHEN worst.state = 'NODE_FAIL' THEN worst.node END AS failed_node, worst.source_id AS source_id, worst.line AS line
-FROM groups;

@@ -1,5 +1,10 @@
 -- One slice of the attempts that several records describe, and with the first slice all the others.
 
+CREATE OR REPLACE TEMP VIEW member_rows AS
+SELECT r.* EXCLUDE (hosts), list_id, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
+       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time, hash(m.attempt_id) AS merge_key
+FROM job_rows r LEFT JOIN memberships m USING (row_id) LEFT JOIN host_list_texts USING (hosts);
+
 CREATE OR REPLACE TEMP VIEW merged AS
 WITH ranked AS (
     SELECT *,

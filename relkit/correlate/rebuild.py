@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from relkit.correlate import clocks, host_lists, merging, outputs
+from relkit.correlate import clocks, host_lists, outputs
+from relkit.correlate.slices import run_in_slices
 from relkit.model import taxonomy
 from relkit.readers.signatures import load_rules
 from relkit.store.connection import Connection
@@ -26,10 +27,12 @@ def rebuild(connection: Connection) -> None:
     _define_taxonomy(connection)
     _define_rule_parts(connection)
     clocks.settle(connection)
-    run("controller_runs")
+    run_in_slices(connection, "controller_runs", **WINDOWS)
+    run("pod_groups")
     host_lists.expand(connection)
     run("attempts")
-    merging.merge(connection)
+    run_in_slices(connection, "memberships", **WINDOWS)
+    run_in_slices(connection, "merging", **WINDOWS)
     outputs.place(connection)
     run("training")
     run("events")
