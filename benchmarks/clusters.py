@@ -54,7 +54,8 @@ def attempts(shape: Shape, count: int) -> pl.DataFrame:
     )
     # A requeued job waits for a round's worth of others, so that its attempts fall in different rounds.
     queue = jobs.with_columns(attempt=pl.int_ranges(1, column("tries") + 1)).explode("attempt")
-    queue = queue.sort(column("job") + column("attempt") * shape.slots, "job").head(count)
+    jobs_in_round = shape.slots // ((min(shape.sizes) + 1) // 2)
+    queue = queue.sort(column("job") + column("attempt") * jobs_in_round, "job").head(count)
     width = (column("size") + 1) // 2
     taken = width.cum_sum() - width
     placed = queue.with_columns(
@@ -146,7 +147,7 @@ def write_controller_log(path: Path, attempts: pl.DataFrame) -> None:
     exited, lost = state.is_in(["COMPLETED", "FAILED", "OUT_OF_MEMORY"]), state == "NODE_FAIL"
     allocation = ("node_list", pl.col("gpus") * 12)
     submitted, started, ended = pl.col("submit"), pl.col("start"), pl.col("end")
-    messages = [
+    messages: list[tuple[pl.Expr, pl.Expr, str, *tuple[pl.Expr | str, ...]]] = [
         (pl.col("attempt") == 1, submitted, "_slurm_rpc_submit_batch_job: {} InitPrio=4294 usec=412", job),
         (pl.lit(True), started, "sched: Allocate {} NodeList={} #CPUs={} Partition=learn", job, *allocation),
         (exited, ended, "_job_complete: {} WEXITSTATUS {}", job, (state != "COMPLETED").cast(pl.Int8)),

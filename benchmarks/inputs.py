@@ -50,10 +50,8 @@ class Inputs:
         def write(folder: Path) -> None:
             plain = self.syslog(lines, nodes)
             shutil.copy(plain / "xids.parquet", folder)
-            with (
-                (plain / "logs/syslog").open("rb") as text,
-                igzip.open(folder / "logs/syslog.gz", "wb") as packed,
-            ):  # type: ignore[no-untyped-call]
+            packed = igzip.open(folder / "logs/syslog.gz", "wb")  # type: ignore[no-untyped-call]
+            with packed, (plain / "logs/syslog").open("rb") as text:
                 shutil.copyfileobj(text, packed, 1 << 20)
 
         return self._kept(f"gzip-{lines}-{nodes}", write)

@@ -187,15 +187,19 @@ def growth(bench: Bench) -> Iterator[Row]:
         yield Row(f"Growth: {command[0]}", bench.ask(large, *command), "a tenth", before, _TENFOLD)
 
 
-def shapes(bench: Bench) -> Iterator[Row]:
-    for work, shape, attempts in (
-        ("500,000 jobs on 8 nodes", DENSE, 500_000),
-        ("10,000 2,000-node jobs", WIDE, 10_000),
-    ):
-        small, large = (_cluster(bench, shape, attempts // part, _MILLION // part) for part in (10, 1))
-        yield _tenfold(bench, work, small, large)
-        before = _report(bench, small).cpu_seconds
-        yield Row("  and their report", _report(bench, large), "a tenth", before, _TENFOLD)
+def _awkward(bench: Bench, work: str, shape: Shape, attempts: int) -> Iterator[Row]:
+    small, large = (_cluster(bench, shape, attempts // part, _MILLION // part) for part in (10, 1))
+    yield _tenfold(bench, work, small, large)
+    before = _report(bench, small).cpu_seconds
+    yield Row("  and their report", _report(bench, large), "a tenth", before, _TENFOLD)
+
+
+def dense(bench: Bench) -> Iterator[Row]:
+    return _awkward(bench, "500,000 jobs on 8 nodes", DENSE, 500_000)
+
+
+def wide(bench: Bench) -> Iterator[Row]:
+    return _awkward(bench, "10,000 2,000-node jobs", WIDE, 10_000)
 
 
 def enormous(bench: Bench) -> Iterator[Row]:
@@ -237,5 +241,5 @@ def largest(bench: Bench) -> Iterator[Row]:
 Measurement = Callable[[Bench], Iterator[Row]]
 _USUAL: tuple[Measurement, ...] = (syslog, gzip, files, sacct, slurm2sql, storm, unchanged, report, explain)
 DEFAULT = {each.__name__: each for each in _USUAL} | {"help": start_up}
-DEFAULT |= {each.__name__: each for each in (growth, shapes, enormous, grown)}
+DEFAULT |= {each.__name__: each for each in (growth, dense, wide, enormous, grown)}
 ON_REQUEST = {"largest": largest}
