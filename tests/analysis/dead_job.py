@@ -1,11 +1,11 @@
-"""One cluster's bad night, small enough to work out by hand. Times are minutes, as in handmade.py.
+"""One cluster's bad night, small enough to check on paper. Times are minutes, as in invented.py.
 
 Job 100 (32 GPUs on n1 to n4) begins its last durable save at 120, loses n2's GPU at 190 and is stopped at
 200. Job 101 takes over at 230, preempting job 102, and has loaded by 236. n4 has no log.
 """
 
-from tests.analysis import handmade as h
-from tests.analysis.handmade import DAY, job
+from tests.analysis import invented as h
+from tests.analysis.invented import DAY, job
 
 UUID = "GPU-117c41d2-5be0-93aa-17f4-c08e6d2b9011"
 _RUN = {"name": "llama-secret", "user": "adalove"}

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import build, checkpoints, job, kernel, only, progress, sacct, save
+from tests.analysis.invented import build, checkpoints, job, kernel, only, progress, sacct, save
 
 
 def lines(number, start, steps, seconds=None, losses=None, pauses=None):

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import DAY, at, job, only, opened, sacct, xid
+from tests.analysis.invented import DAY, at, job, only, opened, sacct, xid
 
 HIGH = {"qos": "high", "partition": "train"}
 JOBS = [

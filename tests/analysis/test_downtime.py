@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import ALL_DOMAINS, HOUR, build, faults, moment, only
+from tests.analysis.invented import ALL_DOMAINS, HOUR, build, faults, moment, only
 
 ROWS = [
     ("overlapping", 10, 20, "gpu"),

@@ -15,7 +15,7 @@ from relkit.cli import application
 from relkit.model.errors import InputError
 from relkit.report.forms import terminal
 from tests.analysis import dead_job
-from tests.analysis.handmade import moment, only, opened
+from tests.analysis.invented import moment, only, opened
 
 ECC = "[rank3]: RuntimeError: CUDA error: uncorrectable ECC error encountered\n"
 STEP = (

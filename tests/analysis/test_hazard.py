@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import DAY, HOUR, build, faults, job, moment, only, sacct
+from tests.analysis.invented import DAY, HOUR, build, faults, job, moment, only, sacct
 
 
 def bands(table, clock):

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import relkit
 from relkit.model import hosts
 from relkit.simulate import Scenario, simulate
-from tests.analysis.handmade import build, checkpoints, job, kernel, outages, sacct, save
+from tests.analysis.invented import build, checkpoints, job, kernel, outages, sacct, save
 
 SCENARIO = Scenario(
     nodes=16, days=20, rate=40, lemons=1, lemon_risk=10, job_hours=16, step_log_minutes=20, storm_lines=100, training_days=4

@@ -6,7 +6,7 @@ from pytest import approx
 
 import relkit
 from relkit.analysis.ledger import PARTS
-from tests.analysis.handmade import (
+from tests.analysis.invented import (
     DAY,
     build,
     checkpoints,

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import DAY, build, faults, job, moment, only, sacct, xid
+from tests.analysis.invented import DAY, build, faults, job, moment, only, sacct, xid
 
 NUMBERS = count(1)
 DAYS = 60

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import stats
 
 import relkit
-from tests.analysis.handmade import DAY, HOUR, at, build, job, kernel, moment, only, sacct, xid
+from tests.analysis.invented import DAY, HOUR, at, build, job, kernel, moment, only, sacct, xid
 
 NUMBERS = count(1)
 

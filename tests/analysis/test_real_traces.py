@@ -10,7 +10,7 @@ from lifelines import KaplanMeierFitter
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import ALL_DOMAINS, only
+from tests.analysis.invented import ALL_DOMAINS, only
 
 MAPPINGS = Path(__file__).resolve().parents[2] / "validation" / "mappings"
 HBD = {"since": "2024-03-30", "fleet_size": 400, "domain": ALL_DOMAINS}

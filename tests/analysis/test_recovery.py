@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import relkit
-from tests.analysis.handmade import build, job, only, progress, sacct, xid
+from tests.analysis.invented import build, job, only, progress, sacct, xid
 
 
 def attempts(number, partition, *rows):

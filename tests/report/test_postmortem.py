@@ -9,7 +9,7 @@ from relkit.model.errors import InputError
 from relkit.report import document as doc
 from relkit.report.forms import terminal
 from tests.analysis import dead_job
-from tests.analysis.handmade import moment, only, opened
+from tests.analysis.invented import moment, only, opened
 from tests.conftest import ROOT
 
 NINE_PARTS = [

@@ -1,4 +1,4 @@
-"""Small logs written by hand. Times are minutes after midnight on Monday 2025-03-03, in UTC."""
+"""Small invented logs. Times are minutes after midnight on Monday 2025-03-03, in UTC."""
 
 from datetime import datetime, timedelta
 
@@ -114,5 +114,5 @@ def only(frame, **equal):
 
 def opened(factory, files, **scope):
     """The body of a fixture: one database, kept open so that a module's tests share its work."""
-    with relkit.Database(build(factory.mktemp("handmade"), files), **scope) as database:
+    with relkit.Database(build(factory.mktemp("invented"), files), **scope) as database:
         yield database
