@@ -117,8 +117,8 @@ class LogFile:
 
     def opening(self, count: int) -> list[str]:
         """The first lines that are not blank."""
-        text = self._head_text(2048) if count == 1 else ""
-        if "\n" not in text.lstrip():
+        text = self._head_text(2048) if count <= 2 else ""
+        if text.lstrip().count("\n") < count:
             text = self.head
         return [line.rstrip("\r") for line in text.lstrip("\r\n").split("\n", count)[:count] if line.strip()]
 

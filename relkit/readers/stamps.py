@@ -39,7 +39,7 @@ _TIME = re.compile(
     r"(?:\s*([ap])\.?m\b\.?)?(?:\s*(?:utc|gmt)?([+-])(\d\d):?(\d\d)?(?![\d/-]))?",
     re.IGNORECASE,
 )
-_SYSLOG_SECOND = re.compile(r"([A-Z][a-z]{2} [ 0-3][0-9] [0-9]{2}:[0-9]{2}):([0-5][0-9])")
+_SYSLOG = re.compile(r"([A-Z][a-z]{2} [ 0-3][0-9]) ([01][0-9]|2[0-3]):([0-5][0-9]):([0-5][0-9])")
 _YEAR_FIRST = re.compile(r"(\d{4})\s*[-/.年년]\s*(\d\d?)\s*[-/.月월]\s*(\d\d?)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _NUMBERED_MONTH = re.compile(r"(\d\d?)\s*[月월]")
@@ -76,9 +76,8 @@ def parse(text: str, day_first: bool = False) -> Stamp | None:
         if text[4:5] == "-":
             with suppress(ValueError):
                 return clock.from_datetime(datetime.fromisoformat(text))
-        # A storm has a new stamp every second, so syslog's are spelt out only once a minute.
-        if (syslog := _SYSLOG_SECOND.fullmatch(text)) and (minute := parse(syslog[1])) is not None:
-            return minute + int(syslog[2]) * clock.SECOND
+        if (syslog := _SYSLOG.fullmatch(text)) and (midnight := _midnight(syslog[1])) is not None:
+            return midnight + (int(syslog[2]) * 3600 + int(syslog[3]) * 60 + int(syslog[4])) * clock.SECOND
         if _GROUPED_NUMBER.fullmatch(text):
             text = re.sub(r"\D", "", text)
         if _PLAIN_NUMBER.fullmatch(text):
@@ -86,6 +85,12 @@ def parse(text: str, day_first: bool = False) -> Stamp | None:
         return _spelled_stamp(text, day_first) if len(text) < 80 else None
     except (ValueError, OverflowError):
         return None
+
+
+@lru_cache(maxsize=1024)
+def _midnight(day: str) -> Stamp | None:
+    """Syslog has a new stamp every second, so its date is spelt out only once a day."""
+    return _spelled_stamp(f"{day} 00:00", day_first=False)
 
 
 def utc_offset(text: str) -> int | None:
