@@ -5,9 +5,6 @@ SELECT cluster, job_id, attempt, name, "user", account, "partition", qos, state,
        start_time, end_time, a.nodes, gpus, coalesce(node_list, []) AS node_list, failed_node, path AS source, line
 FROM fact_attempts a LEFT JOIN fact_host_lists USING (list_id) JOIN (SELECT source_id, path FROM fact_sources) USING (source_id);
 
-CREATE OR REPLACE VIEW fact_attempt_nodes AS
-SELECT attempt_id, unnest(node_list) AS node FROM fact_attempts JOIN fact_host_lists USING (list_id);
-
 CREATE OR REPLACE VIEW fact_event_lines AS
 SELECT e.* EXCLUDE (raw), path AS source, coalesce(r.raw, e.raw) AS raw, coalesce(substr(r.raw, r.message_at + 1), e.raw) AS message
 FROM fact_events e LEFT JOIN record_events r ON r.record_id = e.event_id JOIN fact_sources s ON s.source_id = e.source_id;
