@@ -10,7 +10,8 @@ import polars as pl
 from relkit.report import wording
 from relkit.report.columns import Column, Format, resolve
 from relkit.report.document import Chart, Table
-from relkit.report.plain import texts, visible
+from relkit.report.plain import texts
+from relkit.report.unseen import visible
 from relkit.report.wording import MISSING
 
 GAP = 2

@@ -5,7 +5,6 @@ import json
 import polars as pl
 
 from relkit.report.unseen import UNSEEN
-from relkit.report.unseen import visible as visible
 
 _ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in UNSEEN}
 _JSON_ESCAPES = {chr(code): f"\\u{code:04x}" for code in UNSEEN if code >= 0x7F}

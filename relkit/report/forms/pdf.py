@@ -12,7 +12,8 @@ import typst
 
 from relkit.report.document import Document
 from relkit.report.forms.layout import PAGE_WIDTH, lay_out
-from relkit.report.plain import texts, visible
+from relkit.report.plain import texts
+from relkit.report.unseen import visible
 
 
 def render(document: Document, paper: str = "a4") -> bytes:

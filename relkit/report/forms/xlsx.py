@@ -14,7 +14,8 @@ import xlsxwriter
 from relkit.report import document as doc
 from relkit.report import wording
 from relkit.report.columns import Format, default_format, default_heading
-from relkit.report.plain import texts, visible
+from relkit.report.plain import texts
+from relkit.report.unseen import visible
 
 MOST_ROWS = 1_048_575  # under the heading
 _MOST_COLUMNS = 16_384
