@@ -1,4 +1,4 @@
-"""One run of the benchmarks: its folder, its scale, and the measurements that several rows share."""
+"""One run of the benchmarks: its folder, its scale, and the commands that several rows time."""
 
 import os
 import sys
@@ -10,8 +10,10 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Cost, least, measure, tool
 from benchmarks.syslogs import YEAR
 
-# Runs longer than this vary little, and are not repeated.
-_LONG_SECONDS = 8
+# A round that takes longer than this is not repeated.
+_LONG_SECONDS = 45
+
+Run = Callable[[], Cost]
 
 
 class Bench:
@@ -19,30 +21,31 @@ class Bench:
         self.folder, self.inputs = folder, Inputs(folder / "inputs")
         self.outputs = folder / f"outputs-{os.getpid()}"
         self._scale, self._repeat = scale, repeat
-        self._ingested: dict[Path, Cost] = {}
+        self._checked: set[Path] = set()
 
     def scaled(self, count: int) -> int:
         return max(round(count * self._scale), 1)
 
+    def in_turn(self, *runs: Run) -> list[Cost]:
+        """Each runs as often as the others, and in turn, so that a slow spell meets all of them alike."""
+        rounds = [[run() for run in runs]]
+        while len(rounds) < self._repeat and sum(cost.cpu_seconds for cost in rounds[0]) < _LONG_SECONDS:
+            rounds.append([run() for run in runs])
+        return [least(costs) for costs in zip(*rounds, strict=True)]
+
     def once(self, *command: str | Path) -> Cost:
         return measure(command, self.folder)
 
-    def repeated(self, run: Callable[[], Cost]) -> Cost:
-        costs = [run()]
-        while len(costs) < self._repeat and costs[0].cpu_seconds < _LONG_SECONDS:
-            costs.append(run())
-        return least(costs)
-
-    def run(self, *command: str | Path, makes: Path | None = None) -> Cost:
+    def command(self, *command: str | Path, makes: Path | None = None) -> Run:
         def afresh() -> Cost:
             if makes:
                 makes.unlink(missing_ok=True)
             return self.once(*command)
 
-        return self.repeated(afresh)
+        return afresh
 
-    def python(self, code: str, *arguments: str | Path, makes: Path | None = None) -> Cost:
-        return self.run(sys.executable, "-c", code, *arguments, makes=makes)
+    def python(self, code: str, *arguments: str | Path, makes: Path | None = None) -> Run:
+        return self.command(sys.executable, "-c", code, *arguments, makes=makes)
 
     @property
     def relkit(self) -> str:
@@ -54,15 +57,24 @@ class Bench:
     def ingest_command(self, source: Path) -> tuple[str | Path, ...]:
         return self.relkit, "ingest", source / "logs", "--year", str(YEAR), "--db", self.database(source)
 
-    def ingest(self, source: Path, *options: str) -> Cost:
-        """The cost of reading an input into a new database, whose rows are then checked."""
-        if source not in self._ingested:
-            cost = self.run(*self.ingest_command(source), *options, makes=self.database(source))
-            check(self.database(source), source)
-            self._ingested[source] = cost
-        return self._ingested[source]
+    def ingest(self, source: Path, *options: str) -> Run:
+        """Reads an input into a new database, whose rows are checked the first time."""
 
-    def ask(self, source: Path, *arguments: str | Path) -> Cost:
-        """The cost of a command on an input's database."""
-        self.ingest(source)
-        return self.run(self.relkit, *arguments, "--db", self.database(source))
+        def checked() -> Cost:
+            cost = self.command(*self.ingest_command(source), *options, makes=self.database(source))()
+            if source not in self._checked:
+                check(self.database(source), source)
+                self._checked.add(source)
+            return cost
+
+        return checked
+
+    def ask(self, source: Path, *arguments: str | Path) -> Run:
+        """A command on an input's database, which is made first if need be."""
+
+        def asked() -> Cost:
+            if source not in self._checked:
+                self.ingest(source)()
+            return self.once(self.relkit, *arguments, "--db", self.database(source))
+
+        return asked

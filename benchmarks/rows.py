@@ -4,12 +4,13 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Run
 from benchmarks.checks import check, expect
 from benchmarks.clusters import DENSE, USUAL, WIDE, Shape
 from benchmarks.measure import BenchmarkError, Cost, tool
@@ -32,8 +33,8 @@ _BARE_LOAD = (
 
 class Row(NamedTuple):
     work: str
+    baseline: str
     cost: Cost
-    baseline: str = ""
     baseline_seconds: float | None = None
     must: float | None = None
     goal: float | None = None
@@ -69,129 +70,130 @@ def _cluster(bench: Bench, shape: Shape, attempts: int, lines: int) -> Path:
     return bench.inputs.cluster(shape, bench.scaled(attempts), bench.scaled(lines))
 
 
-def _count_matches(bench: Bench, source: Path, *options: str) -> float:
+def _against_rg(bench: Bench, source: Path, *options: str) -> tuple[Cost, float]:
     rg = tool("rg", "It is ripgrep; install that from your distribution.")
     (log,) = (source / "logs").iterdir()
-    cost = bench.run(rg, "-a", "-c", "-F", "-f", Path(__file__).with_name("keywords.txt"), *options, log)
-    expect(cost.output, str(pl.read_parquet(source / "xids.parquet").height), "rg")
-    return cost.cpu_seconds
+    count = bench.command(rg, "-a", "-c", "-F", "-f", Path(__file__).with_name("keywords.txt"), *options, log)
+    cost, counting = bench.in_turn(bench.ingest(source), count)
+    expect(counting.output, str(pl.read_parquet(source / "xids.parquet").height), "rg")
+    return cost, counting.cpu_seconds
 
 
-def _bare_load(bench: Bench, file: Path, options: str) -> float:
+def _against(bench: Bench, run: Run, baseline: Run) -> tuple[Cost, float]:
+    cost, other = bench.in_turn(run, baseline)
+    return cost, other.cpu_seconds
+
+
+def _bare_load(bench: Bench, file: Path, options: str) -> Run:
     database = bench.outputs / "bare.duckdb"
-    return bench.python(_BARE_LOAD.format(options), file, database, makes=database).cpu_seconds
+    return bench.python(_BARE_LOAD.format(options), file, database, makes=database)
 
 
 def syslog(bench: Bench) -> Iterator[Row]:
-    source = _syslog(bench)
-    counting = _count_matches(bench, source, "--no-mmap")
-    yield Row("1 GB of syslog", bench.ingest(source), "rg", counting, 6, 3, 400 * MB)
+    yield Row("1 GB of syslog", "rg", *_against_rg(bench, _syslog(bench), "--no-mmap"), 6, 3, 400 * MB)
 
 
 def gzip(bench: Bench) -> Iterator[Row]:
     source = bench.inputs.gzipped_syslog(bench.scaled(LINES_PER_GIGABYTE), bench.scaled(_FILES))
-    counting = _count_matches(bench, source, "-z")
-    yield Row("The same, gzipped", bench.ingest(source), "rg -z", counting, 0.8, 0.5, 400 * MB)
+    yield Row("The same, gzipped", "rg -z", *_against_rg(bench, source, "-z"), 0.8, 0.5, 400 * MB)
 
 
 def files(bench: Bench) -> Iterator[Row]:
-    tree, whole = _syslog(bench, by_node=True), bench.ingest(_syslog(bench)).cpu_seconds
-    yield Row("The same in 4,000 files", bench.ingest(tree), "the one file", whole, 1.5, 1.1, 400 * MB)
+    costs = _against(bench, bench.ingest(_syslog(bench, by_node=True)), bench.ingest(_syslog(bench)))
+    yield Row("The same in 4,000 files", "the one file", *costs, 1.5, 1.1, 400 * MB)
 
 
 def sacct(bench: Bench) -> Iterator[Row]:
     source = _sacct(bench)
-    loading = _bare_load(bench, source / "logs/sacct.txt", 'delim = "|"')
-    yield Row("1 million sacct rows", bench.ingest(source), "read_csv", loading, 3, 2, 1000 * MB)
+    costs = _against(bench, bench.ingest(source), _bare_load(bench, source / "logs/sacct.txt", 'delim = "|"'))
+    yield Row("1 million sacct rows", "read_csv", *costs, 3, 2, 1000 * MB)
 
 
 def slurm2sql(bench: Bench) -> Iterator[Row]:
     peer, count = tool("slurm2sql", "Install it with: pip install slurm2sql"), bench.scaled(50_000)
     database = bench.outputs / "slurm2sql.sqlite"
     jobs = bench.inputs.sacct_for_slurm2sql(count) / "logs/jobs.csv"
-    seconds = bench.run(peer, "--csv-input", jobs, database, makes=database).cpu_seconds
+    load = bench.command(peer, "--csv-input", jobs, database, makes=database)
+    cost, seconds = _against(bench, bench.ingest(_sacct(bench)), load)
     with closing(sqlite3.connect(database)) as connection:
         if connection.execute("SELECT count(*) FROM slurm").fetchone() != (count,):
             raise BenchmarkError("slurm2sql did not store every row.")
     seconds *= bench.scaled(_MILLION) / count
-    yield Row(
-        "sacct rows a second", bench.ingest(_sacct(bench)), "slurm2sql", seconds, 20, 40, is_speed_up=True
-    )
+    yield Row("sacct rows a second", "slurm2sql", cost, seconds, 20, 40, is_speed_up=True)
 
 
 def storm(bench: Bench) -> Iterator[Row]:
     source = bench.inputs.storm(bench.scaled(_MILLION))
-    loading = _bare_load(bench, source / "logs/syslog", 'delim = "|", header = false')
-    yield Row("A storm of 1 million Xids", bench.ingest(source), "read_csv", loading, 10, 5, 600 * MB)
+    load = _bare_load(bench, source / "logs/syslog", 'delim = "|", header = false')
+    costs = _against(bench, bench.ingest(source), load)
+    yield Row("A storm of 1 million Xids", "read_csv", *costs, 10, 5, 600 * MB)
 
 
 def unchanged(bench: Bench) -> Iterator[Row]:
     tree = _syslog(bench, by_node=True)
-    first, again = bench.ingest(tree).cpu_seconds, bench.run(*bench.ingest_command(tree))
+    first, again = bench.in_turn(bench.ingest(tree), bench.command(*bench.ingest_command(tree)))
     check(bench.database(tree), tree)
-    yield Row("4,000 unchanged files", again, "the first time", first, 0.3, 0.1)
+    yield Row("4,000 unchanged files", "the first time", again, first.cpu_seconds, 0.3, 0.1)
 
 
-def _report(bench: Bench, source: Path, *options: str) -> Cost:
+def _report(bench: Bench, source: Path, *options: str) -> Run:
     page = bench.outputs / "report.html"
-    cost = bench.ask(source, "report", "-o", page, *options)
     attempts = pl.read_parquet(source / "attempts.parquet", columns=["state"])
-    expect(page.read_text("utf-8"), f"{(attempts['state'] != 'COMPLETED').sum():,}", "The report")
-    return cost
+
+    def checked() -> Cost:
+        cost = bench.ask(source, "report", "-o", page, *options)()
+        expect(page.read_text("utf-8"), f"{(attempts['state'] != 'COMPLETED').sum():,}", "The report")
+        return cost
+
+    return checked
 
 
 def report(bench: Bench) -> Iterator[Row]:
     source = _sacct(bench)
-    ingest = bench.ingest(source).cpu_seconds
-    yield Row("HTML report on 1 million", _report(bench, source), "their ingest", ingest, 2, 1, 1500 * MB)
+    ingest, cost = bench.in_turn(bench.ingest(source), _report(bench, source))
+    yield Row("HTML report on 1 million", "their ingest", cost, ingest.cpu_seconds, 2, 1, 1500 * MB)
 
 
 def explain(bench: Bench) -> Iterator[Row]:
     source = _sacct(bench)
     lost = pl.read_parquet(source / "attempts.parquet").filter(state="NODE_FAIL")
-    cost = bench.ask(source, "explain", lost["job_id"][lost.height // 2])
+    ask = bench.ask(source, "explain", lost["job_id"][lost.height // 2])
+    cost, seconds = _against(bench, ask, bench.python("import duckdb, typer, rich"))
     expect(cost.output, "NODE_FAIL", "explain")
-    yield Row(
-        "explain on that database",
-        cost,
-        "imports",
-        bench.python("import duckdb, typer, rich").cpu_seconds,
-        5,
-        3,
-    )
+    yield Row("explain on that database", "imports", cost, seconds, 5, 3)
 
 
 def start_up(bench: Bench) -> Iterator[Row]:
-    cost = bench.run(bench.relkit, "--help")
+    ask = bench.command(bench.relkit, "--help")
+    cost, seconds = _against(bench, ask, bench.python("import typer, rich.console"))
     expect(cost.output, "ingest", "--help")
-    yield Row("relkit --help", cost, "imports", bench.python("import typer, rich.console").cpu_seconds, 3, 2)
+    yield Row("relkit --help", "imports", cost, seconds, 3, 2)
 
 
-def _tenfold(bench: Bench, work: str, small: Path, large: Path) -> Row:
-    tenth = bench.ingest(small).cpu_seconds
-    return Row(work, bench.ingest(large), "a tenth", tenth, _TENFOLD)
+def _tenfold(bench: Bench, work: str, make: Callable[[Path], Run], small: Path, large: Path) -> Row:
+    return Row(work, "a tenth", *_against(bench, make(large), make(small)), _TENFOLD)
 
 
 def growth(bench: Bench) -> Iterator[Row]:
-    tenth = _MILLION // 10
-    yield _tenfold(bench, "Growth: sacct", bench.inputs.sacct(bench.scaled(tenth)), _sacct(bench))
-    yield _tenfold(bench, "Growth: storm", *(bench.inputs.storm(bench.scaled(n)) for n in (tenth, _MILLION)))
+    tenth, ingest = _MILLION // 10, bench.ingest
+    yield _tenfold(bench, "Growth: sacct", ingest, bench.inputs.sacct(bench.scaled(tenth)), _sacct(bench))
+    storms = (bench.inputs.storm(bench.scaled(count)) for count in (tenth, _MILLION))
+    yield _tenfold(bench, "Growth: storm", ingest, *storms)
     few = bench.inputs.syslog(
         bench.scaled(LINES_PER_GIGABYTE // 10), bench.scaled(_FILES // 10), by_node=True
     )
-    yield _tenfold(bench, "Growth: files", few, _syslog(bench, by_node=True))
+    yield _tenfold(bench, "Growth: files", ingest, few, _syslog(bench, by_node=True))
     small, large = (_cluster(bench, USUAL, count, 4 * count) for count in (tenth, _MILLION))
-    yield _tenfold(bench, "Growth: a whole cluster", small, large)
+    yield _tenfold(bench, "Growth: a whole cluster", ingest, small, large)
     for command in map(str.split, _ANALYSES):
-        before = bench.ask(small, *command).cpu_seconds
-        yield Row(f"Growth: {command[0]}", bench.ask(large, *command), "a tenth", before, _TENFOLD)
+        costs = _against(bench, bench.ask(large, *command), bench.ask(small, *command))
+        yield Row(f"Growth: {command[0]}", "a tenth", *costs, _TENFOLD)
 
 
 def _awkward(bench: Bench, work: str, shape: Shape, attempts: int) -> Iterator[Row]:
     small, large = (_cluster(bench, shape, attempts // part, _MILLION // part) for part in (10, 1))
-    yield _tenfold(bench, work, small, large)
-    before = _report(bench, small).cpu_seconds
-    yield Row("  and their report", _report(bench, large), "a tenth", before, _TENFOLD)
+    yield _tenfold(bench, work, bench.ingest, small, large)
+    yield _tenfold(bench, "  and their report", partial(_report, bench), small, large)
 
 
 def dense(bench: Bench) -> Iterator[Row]:
@@ -204,7 +206,7 @@ def wide(bench: Bench) -> Iterator[Row]:
 
 def enormous(bench: Bench) -> Iterator[Row]:
     small, large = (bench.inputs.syslog(bench.scaled(LINES_PER_GIGABYTE * n // 2), _FILES) for n in (1, 10))
-    yield _tenfold(bench, "One file of 5 GB", small, large)._replace(memory_bytes=400 * MB)
+    yield _tenfold(bench, "One file of 5 GB", bench.ingest, small, large)._replace(memory_bytes=400 * MB)
 
 
 def grown(bench: Bench) -> Iterator[Row]:
@@ -222,9 +224,9 @@ def grown(bench: Bench) -> Iterator[Row]:
             file.write(original.read())
         return bench.once(*bench.ingest_command(copy))
 
-    cost = bench.repeated(grow)
+    costs = _against(bench, grow, bench.ingest(source))
     check(bench.database(copy), source)
-    yield Row("1 GB that grew by 1%", cost, "reading it all", bench.ingest(source).cpu_seconds, 0.75)
+    yield Row("1 GB that grew by 1%", "reading it all", *costs, 0.75)
 
 
 def largest(bench: Bench) -> Iterator[Row]:
@@ -232,8 +234,8 @@ def largest(bench: Bench) -> Iterator[Row]:
         raise BenchmarkError(f"It needs 20 GB free in {bench.folder}. Name another place with --folder.")
     source, limit = _cluster(bench, USUAL, 4 * _MILLION, 8 * LINES_PER_GIGABYTE), ("--memory-limit", "2GB")
     try:
-        yield Row("4 million attempts, 10 GB", bench.ingest(source, *limit), memory_bytes=2000 * MB)
-        yield Row("  and their report", _report(bench, source, *limit), memory_bytes=2000 * MB)
+        yield Row("4 million attempts, 10 GB", "", bench.ingest(source, *limit)(), memory_bytes=2000 * MB)
+        yield Row("  and their report", "", _report(bench, source, *limit)(), memory_bytes=2000 * MB)
     finally:
         shutil.rmtree(source)
 
