@@ -71,7 +71,7 @@ def log_lines(
                    max(time) AS last_time, count(*) AS repeats
             FROM fact_events e WHERE {wanted} GROUP BY {alike})
         SELECT * EXCLUDE (source_id, job_id, cluster) FROM (
-            FROM firsts ORDER BY fatal DESC, time DESC, event_id LIMIT {limit or "ALL"})
+            FROM firsts ORDER BY fatal DESC, time DESC, source_id, line, event_id LIMIT {limit or "ALL"})
         JOIN (SELECT source_id, path AS source FROM fact_sources) USING (source_id)
         ORDER BY time, source, line, event_id""",
         **parameters,

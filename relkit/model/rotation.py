@@ -4,12 +4,13 @@ import re
 from datetime import datetime
 
 _COMPRESSION = re.compile(r"(?:\.(?:gz|bz2|xz|zstd?))+$", re.IGNORECASE)
+_LAST_LETTERS = tuple("zZ2tTdD")  # of those suffixes; looking at one is far cheaper than the search
 _NUMBERED = re.compile(r"\.(\d{1,3})$")
 _DATED = re.compile(r"[-_.]((?:19|20)\d\d)-?(\d\d)-?(\d\d)(?:-?\d+)?(?=(?:\.[A-Za-z]+)?$)")
 
 
 def uncompressed(path: str) -> str:
-    return _COMPRESSION.sub("", path)
+    return _COMPRESSION.sub("", path) if path.endswith(_LAST_LETTERS) else path
 
 
 def family(path: str) -> str:

@@ -12,20 +12,20 @@ from relkit.model.clock import Stamp
 from relkit.model.errors import InputError
 from relkit.readers import envelopes, stamps
 from relkit.readers.logfile import LogFile
+from relkit.readers.scanner import Hint
 
 _RULE = "-" * 15
 _SIGNS = re.compile(
     rf"(?m)^(?:{_RULE}\r?\n\S+(?: \(\d+\))?\r?\n{_RULE}|(?:\S+: )?(?:kern +:\w+ *: )?\[ *\+\d+\.\d+\] )"
     r"|nvidia-bug-report\.sh"
 )
+_HINT = Hint(b"-----", b" +", b"nvidia-bug")  # saves decoding most heads
 _HOST_SET = re.compile(r"(\S+)(?: \(\d+\))?")
 _SECTION = re.compile(r"_{20,}|  (?:/\S+|journalctl .*):$")
 
 
 def is_capture(log: LogFile) -> bool:
-    head = log.raw_head[:16384]
-    hinted = b"-----" in head or b" +" in head or b"nvidia-bug" in head  # saves decoding most heads
-    return hinted and bool(_SIGNS.search(log.head))
+    return _HINT.is_in(log.raw_head[:16384]) and bool(_SIGNS.search(log.head))
 
 
 class Capture:

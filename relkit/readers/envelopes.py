@@ -81,6 +81,7 @@ def contained(line: str, at: int = 0) -> Envelope | None:
     return None
 
 
+@lru_cache(maxsize=8)  # a file's first and last lines are asked about several times
 def peel(line: str) -> Envelope | None:
     """The envelope of a line, through its wrappers. A host on the line beats one in a wrapper."""
     at, outer_host = 0, None

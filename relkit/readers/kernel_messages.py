@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -24,11 +24,29 @@ _REPEATED = re.compile(r"message repeated \d+ times: \[ ?(?:\[ *\d+\.\d+\] )?")
 _PREVIOUS_XID = re.compile(r"caused by previous Xid (\d+)")
 _RECORD_SECONDS = 10  # the lines of one record come within this; an out-of-memory report is the slowest
 _CHAIN_SECONDS = 60  # an Xid 45 or 154 belongs to an Xid at most this long before
-_REBOOT_SECONDS = 60  # uptime falling by more is a new boot; less is disorder between processors
+_REBOOT_FALL = 60_000_000  # uptime falling by more is a new boot; less is disorder between processors
 _LINE, _STAMP, _NODE, _KIND, _CAUSE, _FATAL, _RULE, _RAW, _MESSAGE_AT = range(9)
 _CODE, _DEVICE, _WEAK, _JOB_ID, _UPTIME, _SECTION, _DETAIL, _CLUSTER = range(9, len(Event._fields))
 
 Row = list[Any]  # an Event's fields, in order, which later lines may still amend
+
+
+@dataclass(slots=True)
+class Boot:
+    """The lines of one node between two falls of its uptime."""
+
+    node: str | None
+    uptime: int  # of the last of them, in microseconds
+    anchors: list[tuple[int, Stamp]]  # the uptime and time of some that have both
+
+    def wall_time(self, uptime: int) -> Stamp | None:
+        """By the nearest anchor, once they are sorted."""
+        if not self.anchors:
+            return None
+        index = bisect_left(self.anchors, (uptime, 0))
+        near = self.anchors[max(index - 1, 0) : index + 1]
+        then, wall = min(near, key=lambda anchor: abs(anchor[0] - uptime))
+        return stamps.plausible(clock.shifted(wall, (uptime - then) / 1e6))
 
 
 def true_time(message: str) -> float | None:
@@ -58,12 +76,11 @@ class KernelMessages:
         # By node and record: [part, time, row]. After a resume the rows are stored already, hence None.
         self._open: dict[str, list[Any]] = {key: [*value, None] for key, value in state["open"].items()}
         self._xids: dict[str, Any] = dict(state["xids"])  # by node: time, cause and fatality of the last Xid
-        self._boots: dict[str | None, tuple[int, int]] = {}  # by node: boot number and last uptime
-        self._anchors: dict[tuple[str | None, int], list[tuple[int, Stamp]]] = defaultdict(list)
-        self._undated: list[tuple[Row, int]] = []
+        self._boots: list[Boot] = []
+        self._latest_boot: dict[str | None, Boot] = {}  # by node
+        self._undated: list[tuple[Row, Boot]] = []
         # A bug report holds one line in several logs; where one copy has both clocks, it dates the others.
         self._dated: dict[tuple[str | None, int], Stamp] = {}
-        self._last_uptimes: dict[tuple[str | None, int], int] = {}
 
     @property
     def resumable(self) -> bool:
@@ -73,17 +90,15 @@ class KernelMessages:
     def state(self) -> dict[str, Any]:
         return {"open": {key: value[:2] for key, value in self._open.items()}, "xids": dict(self._xids)}
 
-    def note_uptime(self, node: str | None, uptime: int, wall: Stamp | None) -> int:
+    def note_uptime(self, node: str | None, uptime: int, wall: Stamp | None) -> Boot:
         """Follow a node's boots, keep the line as an anchor if it has both clocks, and return its boot."""
-        boot, before = self._boots.get(node, (0, 0))
-        if uptime < before and (uptime < before - _REBOOT_SECONDS * 1_000_000 or uptime == 0):
-            boot += 1
-        self._boots[node] = boot, uptime
-        self._last_uptimes[key := (node, boot)] = uptime
-        if wall is not None:
-            anchors = self._anchors[key]
-            if not anchors or uptime - anchors[-1][0] > 60_000_000:
-                anchors.append((uptime, wall))
+        boot = self._latest_boot.get(node)
+        if boot is None or (uptime < boot.uptime and (uptime < boot.uptime - _REBOOT_FALL or uptime == 0)):
+            boot = self._latest_boot[node] = Boot(node, uptime, [])
+            self._boots.append(boot)
+        boot.uptime = uptime
+        if wall is not None and (not boot.anchors or uptime - boot.anchors[-1][0] > 60_000_000):
+            boot.anchors.append((uptime, wall))
         return boot
 
     def match(self, message: str, program: str | None, mask: int) -> tuple[Finding, int] | None:
@@ -118,28 +133,31 @@ class KernelMessages:
         cause = rule.cause
         time = stamp if stamp is not None else uptime and uptime * 8
         if rule.kind == "xid":
-            if rule.fatal:
-                self._xids[node or ""] = time, cause, True
-            else:
-                cause = self._chained(rule, node or "", time, message)
+            cause = self._chained(rule, node or "", time, message)
         elif reason := groups.get("reason"):
             cause = node_states.cause_of_reason(self._rules, reason)
         row = [
             line, stamp, node, rule.kind, cause, rule.fatal is True, rule.id, raw, message_at, code, device,
             rule.weak, groups.get("job_id"), uptime, self.section, groups.get("detail"), None,
         ]  # fmt: skip
-        boot = 0
+        boot = None
         if uptime is not None:
             boot = self.note_uptime(node, uptime, stamp)
             if self.section and stamp is not None:
                 self._dated[node, uptime] = stamp
         if rule.record and self._folds(rule, groups, row, time):
             return True
-        if stamp is None and uptime is not None:
+        if stamp is None and boot:
             self._undated.append((row, boot))
         else:
             self._rows.append(row)
         return True
+
+    def follow_xid(self, rule: Rule, node: str | None, stamp: Stamp, uptime: int | None) -> str | None:
+        """The cause of an Xid whose event is made elsewhere, and which names no previous one."""
+        if uptime is not None:
+            self.note_uptime(node, uptime, stamp)
+        return self._chained(rule, node or "", stamp, "")
 
     def _match_with_tag(
         self, raw: str, program: str, message_at: int, mask: int
@@ -153,7 +171,10 @@ class KernelMessages:
         return None, message_at
 
     def _chained(self, rule: Rule, node: str, time: int | None, message: str) -> str | None:
-        """The cause of an Xid that is not fatal. It never displaces a fatal one as the head of a chain."""
+        """The cause of an Xid. One that is not fatal never displaces a fatal one as the head of a chain."""
+        if rule.fatal:
+            self._xids[node] = time, rule.cause, True
+            return rule.cause
         then, cause, fatal = self._xids.get(node, (None, None, False))
         in_chain = cause is not None and _within(then, time, _CHAIN_SECONDS)
         if not rule.inherits:
@@ -207,30 +228,22 @@ class KernelMessages:
     def close(self) -> None:
         for row, boot in self._undated if self._dated else ():
             if wall := self._dated.get((row[_NODE], row[_UPTIME])):
-                self._anchors[row[_NODE], boot].append((row[_UPTIME], wall))
-        for anchors in self._anchors.values():
-            anchors.sort()
+                boot.anchors.append((row[_UPTIME], wall))
+        for boot in self._boots:
+            boot.anchors.sort()
         for row, boot in self._undated:
-            row[_STAMP] = self._wall_time(row[_NODE], boot, row[_UPTIME])
+            row[_STAMP] = boot.wall_time(row[_UPTIME])
             self._rows.append(row)
-        for (node, boot), uptime in self._last_uptimes.items() if self._undated else ():
-            first, last = self._wall_time(node, boot, 0), self._wall_time(node, boot, uptime)
+        for boot in self._boots if self._undated else ():
+            first, last = boot.wall_time(0), boot.wall_time(boot.uptime)
             if first is not None and last is not None:
-                self._log.add(Coverage(0, node, first, last))
+                self._log.add(Coverage(0, boot.node, first, last))
         if lacking := sum(row[_STAMP] is None and row[_KIND] not in (None, IDENTITY) for row in self._rows):
             self._log.warn(
                 f"{lacking} of its events have no time of day, so they explain no job. "
                 "Collect `journalctl -k -o short-iso` instead."
             )
         self.flush()
-
-    def _wall_time(self, node: str | None, boot: int, uptime: int) -> Stamp | None:
-        anchors = self._anchors.get((node, boot))
-        if not anchors:
-            return None
-        index = bisect_left(anchors, (uptime, 0))
-        then, wall = min(anchors[max(index - 1, 0) : index + 1], key=lambda anchor: abs(anchor[0] - uptime))
-        return stamps.plausible(clock.shifted(wall, (uptime - then) / 1e6))
 
 
 def _within(then: int | None, now: int | None, seconds: int) -> bool:

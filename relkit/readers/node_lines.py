@@ -7,20 +7,20 @@ from typing import Any
 from relkit.model import clock
 from relkit.model.clock import Stamp
 from relkit.model.limits import MESSAGE_CHARACTERS
-from relkit.model.records import Coverage, ZoneClue
+from relkit.model.records import Coverage, Event, ZoneClue
 from relkit.readers import controller_messages, envelopes, kernel_messages, stamps
 from relkit.readers.calendar import Calendar
 from relkit.readers.captures import Capture, is_capture
 from relkit.readers.envelopes import Envelope, node_name
 from relkit.readers.logfile import Chunk, LogFile, decode
-from relkit.readers.scanner import Scanner
+from relkit.readers.scanner import Hint, Hit, Scanner
 from relkit.readers.signatures import RuleBook, load_rules
+from relkit.readers.xid_storms import XidStorm, is_storm
 
 _HOSTS_IN_CHUNK = re.compile(r"(?m)^(?:\S+ +){1,3}?([\w.-]+) [^\s:]+: |^([\w.-]+): ")
 _CENSUS_EVERY = 16  # chunks of a central log, to find the nodes that never report a fault
 _LINES_IN_MESSAGE = 50
-
-Hit = tuple[int, str, int]
+_AUDIT = Hint(b"audit(")
 
 
 @lru_cache(maxsize=8)
@@ -86,14 +86,18 @@ class NodeLines:
             self._take_census(chunk)
         if has_wall_clock and number == 0:
             self._look_for_true_time(chunk)
-        hits = _scanner(self._rules, self._every_line or not has_wall_clock).hits(chunk)
+        scanner = _scanner(self._rules, self._every_line or not has_wall_clock)
         if self._every_line:
-            self._read_every_line(chunk, hits)
+            self._read_every_line(chunk, scanner.hits(chunk))
+        elif is_storm(chunk, self._rules):
+            storm = XidStorm(chunk, self._rules, scanner, self._kernel)
+            self._log.add_frame(Event, storm.events(self._calendar, self._read_hits))
+            self._nodes.update(storm.nodes)
         else:
-            self._read_hits(hits)
+            self._read_hits(scanner.hits(chunk))
         self._calendar.end()
         if not chunk.data.endswith((b"\n", b"\r")):
-            self._check_last_line(chunk, hits)
+            self._check_last_line(chunk, scanner.hits(chunk))
         self._kernel.flush(chunk.first_line)
         self._controller.flush()
 
@@ -135,14 +139,15 @@ class NodeLines:
 
     def _look_for_true_time(self, chunk: Chunk) -> None:
         data = chunk.data
-        if (at := data.find(b"audit(", 0, 1 << 16)) >= 0:
+        if _AUDIT.is_in(data[: 1 << 16]):
+            at = data.find(b"audit(")
             text = decode(data[data.rfind(b"\n", 0, at) + 1 : at + 40])
             stamp, epoch = _stamp_of(text), kernel_messages.true_time(text)
             if stamp is not None and epoch:
                 self._calendar.note_true_time(chunk.first_line + data.count(b"\n", 0, at), stamp, epoch)
 
     def _read_hits(self, hits: list[Hit]) -> None:
-        """A storm is a million passes of this loop, so kernel lines in syslog take a path of their own."""
+        """Kernel lines in syslog are by far the commonest, and take a shorter path."""
         syslog, feed, complete = envelopes.SYSLOG.match, self._kernel.feed, self._calendar.complete
         last_text, stamp = None, None
         node_of: dict[str | None, str | None] = {}

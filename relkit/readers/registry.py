@@ -5,7 +5,8 @@ import pkgutil
 from functools import cache
 from typing import Protocol, cast
 
-from relkit.readers import formats
+from relkit.readers import envelopes, formats
+from relkit.readers.formats import node_log
 from relkit.readers.logfile import LogFile
 
 _OPENING_LINES = 400
@@ -31,6 +32,9 @@ def format_of(log: LogFile) -> Format | None:
     """Most files show their format on their first line, which keeps a tree of thousands cheap."""
     for count in (1, _OPENING_LINES):
         lines = [line[:20_000] for line in log.opening(count)] or [""]
+        is_syslog = count == 1 and envelopes.SYSLOG.match(lines[0])
+        if is_syslog and not (log.options.mapping or log.options.columns) and node_log.recognise(log, lines):
+            return node_log  # no table or listing begins with a daemon's message
         for candidate in all_formats():
             if candidate.recognise(log, lines):
                 return candidate

@@ -1,6 +1,7 @@
 """The byte scanner: find the few lines that hold a keyword, without decoding the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import hyperscan
 import numpy as np
@@ -8,20 +9,46 @@ import numpy as np
 from relkit.readers.logfile import Chunk, decode
 
 _DENSE = 200  # hits in a chunk above which one pass over all its newlines is the cheaper way
+# Hyperscan sizes its filter by the number of keywords. That for a few dozen lets so much text through to be
+# compared that the one for 300 scans up to twice as fast.
+_MANY_KEYWORDS, _BEST_KEYWORDS = 40, 300
+
+Hit = tuple[int, str, int]  # a line's number, text and mask
+
+
+def _compiled(literals: Sequence[bytes], flags: int) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(expressions=list(literals), ids=list(range(len(literals))), flags=flags, literal=True)
+    return database
+
+
+class Hint:
+    """Whether bytes hold any of a few words, ten times as fast as `in`."""
+
+    def __init__(self, *words: bytes) -> None:
+        self._words = words
+
+    @cached_property
+    def _database(self) -> hyperscan.Database:
+        return _compiled(self._words, hyperscan.HS_FLAG_SINGLEMATCH)
+
+    def is_in(self, data: bytes) -> bool:
+        found: list[object] = []
+        self._database.scan(data, lambda *match: found.append(match))
+        return bool(found)
 
 
 class Scanner:
     """Keywords match in any letter case. Each carries a bit mask; a line gets the union of its keywords'."""
 
     def __init__(self, masks: Mapping[str, int]) -> None:
-        self._masks = list(masks.values())
-        self._database = hyperscan.Database()
-        self._database.compile(
-            expressions=[keyword.encode() for keyword in masks],
-            ids=list(range(len(masks))),
-            flags=hyperscan.HS_FLAG_CASELESS,
-            literal=True,
-        )
+        self.masks = masks
+        keywords = [keyword.encode() for keyword in masks]
+        fillers = range(len(masks), _BEST_KEYWORDS if len(masks) > _MANY_KEYWORDS else 0)
+        # A filler begins with a real keyword and has no bits, so it cannot change a result.
+        keywords += [keywords[0] + b"\1\1\1\1%04d" % number for number in fillers]
+        self._masks = [*masks.values(), *(0 for _ in fillers)]
+        self._database = _compiled(keywords, hyperscan.HS_FLAG_CASELESS)
 
     def _matches(self, data: bytes) -> tuple[list[int], list[int]]:
         ends: list[int] = []
@@ -35,8 +62,8 @@ class Scanner:
         self._database.scan(data, found)
         return ends, masks
 
-    def hits(self, chunk: Chunk) -> list[tuple[int, str, int]]:
-        """Line number, text and mask of each line with a keyword, in order."""
+    def hits(self, chunk: Chunk) -> list[Hit]:
+        """Each line with a keyword, in order."""
         data = chunk.data
         ends, masks = self._matches(data)
         if not ends:
@@ -50,7 +77,7 @@ class Scanner:
                     by_line[index] |= mask
             lines, first = decode(data).split("\n"), chunk.first_line
             return [(first + index, lines[index], mask) for index, mask in by_line.items()]
-        hits: list[tuple[int, str, int]] = []
+        hits: list[Hit] = []
         number, start, stop = chunk.first_line, 0, -1
         for end, mask in zip(ends, masks, strict=True):
             if end <= stop:

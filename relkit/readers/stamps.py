@@ -95,8 +95,10 @@ def _midnight(day: str) -> Stamp | None:
 
 def utc_offset(text: str) -> int | None:
     """The offset in seconds that an ISO stamp states. `Z` states none: it says nothing of the site's zone."""
+    if not text[:1].isdigit() or text.endswith("Z"):
+        return None
     try:
-        offset = None if text.endswith("Z") else datetime.fromisoformat(text).utcoffset()
+        offset = datetime.fromisoformat(text).utcoffset()
     except ValueError:
         return None
     return None if offset is None else int(offset.total_seconds())

@@ -24,6 +24,7 @@ from relkit.model.errors import InputError
 from relkit.readers.decompression import Read, decompressing
 
 HEAD_BYTES = 1 << 16
+_READ_AHEAD_BYTES = 1 << 20  # so that most plain files take one read and no copy
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 # How tarfile and zipfile fail on headers that make no sense.
 _BAD_ARCHIVE = (*_DAMAGE, NotImplementedError, ValueError, OverflowError, RecursionError, struct.error)
@@ -67,7 +68,8 @@ class Stream:
         return data
 
     def peek(self, size: int) -> bytes:
-        while len(self._ahead) < size and (data := self._pull(size - len(self._ahead))):
+        least = _READ_AHEAD_BYTES if self.file else 0
+        while len(self._ahead) < size and (data := self._pull(max(size - len(self._ahead), least))):
             self._ahead += data
         return self._ahead[:size]
 
@@ -113,7 +115,8 @@ def members(member: Member, depth: int = 0) -> Iterator[Member]:
     decompress = decompressing(head, stream.read)
     is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
     if not (decompress or is_zip or is_tar):
-        yield replace(member, stream=_as_utf8(stream, head))
+        encoding = _wide_encoding(head)
+        yield replace(member, stream=_as_utf8(stream, encoding)) if encoding else member
         return
     if depth >= 2 * limits.ARCHIVE_NESTING:  # a tar.gz is two layers
         raise InputError(
@@ -211,10 +214,7 @@ def _zip_entries(member: Member, archive: zipfile.ZipFile) -> Iterator[Member]:
             yield member.inside(entry.filename, cast(zipfile.ZipExtFile, content).read1, modified)
 
 
-def _as_utf8(stream: Stream, head: bytes) -> Stream:
-    encoding = _wide_encoding(head)
-    if not encoding:
-        return stream
+def _as_utf8(stream: Stream, encoding: str) -> Stream:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
 
     def read(size: int) -> bytes:
@@ -231,6 +231,8 @@ def _wide_encoding(head: bytes) -> str | None:
         return "utf-32"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
+    if 0 not in head[:64]:
+        return None
     even, odd = head[0:64:2], head[1:64:2]
     for text, zeros, encoding in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
         if len(zeros) > 8 and zeros.count(0) > 0.9 * len(zeros) and 0 not in text:
