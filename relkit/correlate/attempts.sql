@@ -112,6 +112,17 @@ FROM (SELECT a.row_id, min(b.cluster) AS cluster FROM repeated a JOIN repeated b
         AND abs(date_diff('second', a.time, b.time)) <= 2 GROUP BY a.row_id) named
 WHERE repeated.row_id = named.row_id;
 
+-- merging.sql fills it. As with the records, columns that differ from row to row are not compressed.
+CREATE OR REPLACE TABLE fact_attempts (
+    attempt_id BIGINT, job_key BIGINT, cluster VARCHAR, job_id VARCHAR USING COMPRESSION uncompressed, attempt INTEGER,
+    name VARCHAR USING COMPRESSION uncompressed, "user" VARCHAR, account VARCHAR, "partition" VARCHAR, qos VARCHAR,
+    state VARCHAR, exit_code BIGINT, signal BIGINT, submit_time TIMESTAMP USING COMPRESSION uncompressed,
+    eligible_time TIMESTAMP USING COMPRESSION uncompressed, start_time TIMESTAMP USING COMPRESSION uncompressed,
+    end_time TIMESTAMP USING COMPRESSION uncompressed, until TIMESTAMP USING COMPRESSION uncompressed, ran BOOLEAN,
+    nodes BIGINT, gpus BIGINT, list_id BIGINT, failed_node VARCHAR, preemptor VARCHAR, stated_cause VARCHAR,
+    detail VARCHAR, origin TINYINT, source_id BIGINT, line BIGINT
+);
+
 CREATE OR REPLACE TABLE fact_scheduled_nodes AS SELECT DISTINCT unnest(node_list) AS node FROM fact_host_lists;
 
 -- With the scheduler's nodes known, a source that names no host takes one from its path.

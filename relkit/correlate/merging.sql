@@ -25,7 +25,7 @@ SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id)
 FROM ranked GROUP BY attempt_id;
 
 -- `until` is the end, or for an attempt still running the last moment at which it is known to have run.
-${into}
+INSERT INTO fact_attempts BY NAME
 SELECT attempt_id, job_key, cluster, job_id, attempt, name, "user", account, "partition", qos,
        CASE WHEN state = 'RESIZING' THEN 'RUNNING' ELSE state END AS state, exit_code, signal,
        submit_time, eligible_time, start_time,

@@ -47,10 +47,6 @@ def share_out(files: Sequence[Found], workers: int) -> list[tuple[Found, ...]]:
     return [tuple(group) for group in groups]
 
 
-def run_here(tasks: Sequence[Task], advance: Advance) -> list[Outcome]:
-    return [run_task(task, advance) for task in tasks]
-
-
 def run_in_pool(tasks: Sequence[Task], advance: Advance, workers: int) -> list[Outcome]:
     pool = ProcessPoolExecutor(
         min(workers, len(tasks)), get_context("spawn"), _prepare_worker, (os.getpid(),)

@@ -17,7 +17,7 @@ from relkit.model.options import ReadOptions
 from relkit.model.records import Source
 from relkit.model.version import VERSION
 from relkit.store import contributions, versions
-from relkit.store.connection import Resources, writing
+from relkit.store.connection import Connection, Resources, writing
 from relkit.store.contributions import FileState
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def ingest(
             if stored := contributions.known_sources(connection):
                 contributions.verify(connection)
             outcomes = _read(
-                changed, stored, options, digest, scratch, resources, workers, scheduler, progress
+                connection, changed, stored, options, digest, scratch, resources, workers, scheduler, progress
             )
         read = [source for outcome in outcomes for source in outcome.sources]
         skipped += _skipped_parts(unchanged, outcomes)
@@ -132,6 +132,7 @@ def _digest(options: ReadOptions) -> str:
 
 
 def _read(
+    connection: Connection,
     files: list[Found],
     stored: list[Source],
     options: ReadOptions,
@@ -143,7 +144,7 @@ def _read(
     progress: Progress,
 ) -> "list[Outcome]":
     # Imported here so that an ingest with nothing to do never loads the readers.
-    from relkit.ingestion import executors, remote
+    from relkit.ingestion import executors, remote, storing
     from relkit.ingestion.tasks import IDS_PER_TASK, Task
     from relkit.readers.mapping import load_mapping
     from relkit.readers.signatures import load_rules
@@ -174,11 +175,9 @@ def _read(
         with remote.dask_workers(scheduler) as (count, run):
             return run(tasks(count), advance)
     count = min(workers or executors.default_workers(files, resources.memory_bytes), len(files))
-    return (
-        executors.run_in_pool(tasks(count), advance, count)
-        if count > 1
-        else executors.run_here(tasks(1), advance)
-    )
+    if count > 1:
+        return executors.run_in_pool(tasks(count), advance, count)
+    return [storing.read_here(connection, resources, task, advance) for task in tasks(1)]
 
 
 def _refuse_if_due(usable: int, skipped: list[Skipped], read: list[Source], strict: bool) -> None:

@@ -3,15 +3,38 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import polars as pl
+
 from relkit.ingestion.discovery import STANDARD_INPUT, UNREADABLE, Found
-from relkit.ingestion.tasks import Outcome
-from relkit.model.records import Source
-from relkit.store import contributions
-from relkit.store.connection import Connection
+from relkit.ingestion.tasks import Outcome, Task, run_task
+from relkit.model.records import TABLE_OF, Event, Record, Source
+from relkit.store import contributions, frames
+from relkit.store.connection import Connection, Resources, appending
 from relkit.store.contributions import FileState
+
+
+def read_here(
+    connection: Connection, resources: Resources, task: Task, advance: Callable[[int], None]
+) -> Outcome:
+    """Run a task in this process. Its records go straight to their tables, with no parts between."""
+    if task.priors:  # a log that grew keeps its id, and `store` must first make way for its tail
+        return run_task(task, advance)
+    [(last_id,)] = connection.execute("SELECT coalesce(max(record_id), 0) FROM record_events").fetchall()
+
+    def load(kind: type[Record], frame: pl.DataFrame) -> None:
+        nonlocal last_id
+        if kind is Event:
+            frame = frame.with_columns(record_id=pl.int_range(1, frame.height + 1) + last_id)
+            last_id += frame.height
+        frames.append(connection, f"record_{TABLE_OF[kind]}", frame)
+
+    with appending(connection, resources):
+        outcome = run_task(task, advance, load)
+    contributions.remove_sources(connection, outcome.dropped)
+    return outcome
 
 
 def store(

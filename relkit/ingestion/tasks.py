@@ -21,7 +21,7 @@ from relkit.model.hosts import short_name
 from relkit.model.options import ReadOptions
 from relkit.model.records import TABLE_OF, Record, Source
 from relkit.readers import envelopes, registry
-from relkit.readers.batch import Batch
+from relkit.readers.batch import Batch, Deliver
 from relkit.readers.logfile import LogFile
 from relkit.readers.streams import Budget, Member, Stream, members
 
@@ -49,20 +49,23 @@ class Outcome:
     resumed: dict[int, int] = field(default_factory=dict)  # a stored source, and the line it was read on from
 
 
-def run_task(task: Task, advance: Callable[[int], None] | None = None) -> Outcome:
+def run_task(
+    task: Task, advance: Callable[[int], None] | None = None, load: Deliver | None = None
+) -> Outcome:
+    """With `load`, the records go to that, and no parts are written."""
     # Once glibc has freed a large block it keeps smaller ones, so chunks stop faulting in fresh pages.
     np.empty(30 << 20, np.uint8)
     outcome = Outcome()
     # Each run has its own name, so that a worker given up for lost cannot spoil its replacement's parts.
     run = uuid.uuid4().hex
 
-    def deliver(kind: type[Record], frame: pl.DataFrame) -> None:
+    def write_part(kind: type[Record], frame: pl.DataFrame) -> None:
         parts, encoded = outcome.parts[TABLE_OF[kind]], io.BytesIO()
         parts.append(task.scratch / f"{run}-{TABLE_OF[kind]}-{len(parts)}.parquet")
         frame.write_parquet(encoded, compression="uncompressed", statistics=False)
         parts[-1].write_bytes(encoded.getbuffer())
 
-    reading = _Reading(task, Batch(deliver), outcome)
+    reading = _Reading(task, Batch(load or write_part), outcome)
     with _ONE_AT_A_TIME:
         for found in task.files:
             reading.file(found, advance)

@@ -38,3 +38,7 @@ class ArrowStream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._frame.__arrow_c_stream__(requested_schema)
+
+    def release(self) -> None:
+        """DuckDB holds on to a stream that was registered until the transaction ends."""
+        self._frame = None

@@ -8,7 +8,7 @@ import polars as pl
 
 from relkit.model.records import Record
 
-_ROWS_PER_FRAME = 100_000
+_BYTES_PER_FRAME = 12 << 20
 _LOOSE_ROWS = 20_000  # as Python objects, rows take several times the memory
 _DTYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
 
@@ -28,6 +28,7 @@ class Batch:
         self._rows: dict[type[Record], list[Sequence[Any]]] = defaultdict(list)
         self._sources: dict[type[Record], list[int]] = defaultdict(list)
         self._frames: dict[type[Record], list[pl.DataFrame]] = defaultdict(list)
+        self._bytes: dict[type[Record], float] = defaultdict(float)  # of those frames
 
     def add_rows(self, source_id: int, kind: type[Record], rows: Sequence[Sequence[Any]]) -> None:
         self._rows[kind].extend(rows)
@@ -42,7 +43,8 @@ class Batch:
             for name, dtype in schema_of(kind).items()
         ]
         self._frames[kind].append(frame.select(*columns, source_id=pl.lit(source_id, pl.Int64)))
-        if sum(each.height for each in self._frames[kind]) >= _ROWS_PER_FRAME:
+        self._bytes[kind] += self._frames[kind][-1].estimated_size()
+        if self._bytes[kind] >= _BYTES_PER_FRAME:
             self._flush(kind)
 
     def close(self) -> None:
@@ -51,6 +53,7 @@ class Batch:
 
     def _flush(self, kind: type[Record]) -> None:
         frames, rows = self._frames.pop(kind, []), self._rows.pop(kind, [])
+        self._bytes.pop(kind, None)
         if rows:
             columns = zip(schema_of(kind).items(), zip(*rows, strict=True), strict=True)
             # Not strict: a number too large for its column becomes null instead of sinking the batch.

@@ -40,12 +40,21 @@ _STATE_SYNONYMS = {
 }
 
 
+class Distinct:
+    """A column of text whose distinct values are each converted once."""
+
+    def __init__(self, column: pl.Series) -> None:
+        values = column.unique().drop_nulls()
+        self._values: list[str] = values.to_list()
+        self._places = column.cast(pl.Enum(values)).to_physical() if self._values else column.cast(pl.UInt32)
+
+    def map(self, convert: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
+        converted = pl.Series(self._places.name, list(map(convert, self._values)), dtype, strict=False)
+        return converted.gather(self._places)
+
+
 def each_distinct(column: pl.Series, convert: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
-    values = column.unique().drop_nulls()
-    converted = pl.Series([convert(value) for value in values], dtype=dtype, strict=False)
-    if values.is_empty():
-        return column.cast(dtype)
-    return column.replace_strict(values, converted, default=None, return_dtype=dtype)
+    return Distinct(column).map(convert, dtype)
 
 
 @lru_cache(maxsize=65536)

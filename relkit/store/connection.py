@@ -30,6 +30,7 @@ _FOR_WRITING = (
     "SET disabled_compression_methods = 'fsst,rle,zstd'; "
     "SET enable_external_file_cache = false; SET write_buffer_row_group_count = 1"
 )
+_APPENDING_BYTES = 120_000_000
 _SMALLEST_LIMIT = 200_000_000
 _HEADER_BYTES = 3 * 4096
 _FILE_ERRORS = (
@@ -93,6 +94,18 @@ def writing(path: Path, resources: Resources, create: bool = False) -> Iterator[
                 with suppress(duckdb.Error):
                     if created and not connection.execute("FROM record_sources LIMIT 1").fetchall():
                         real.unlink()
+
+
+@contextmanager
+def appending(connection: Connection, resources: Resources) -> Iterator[None]:
+    """While rows are only added, DuckDB would fill its memory with blocks that it has already written.
+
+    And its threads would each gather a share of a frame, only to copy the shares together.
+    """
+    usual = _duckdb_bytes(resources)
+    connection.execute(f"SET memory_limit = '{min(usual, _APPENDING_BYTES)}B'; SET threads = 1")
+    yield  # after a failure the connection is closed
+    connection.execute(f"SET memory_limit = '{usual}B'; SET threads = {resources.threads}")
 
 
 @contextmanager
@@ -187,8 +200,12 @@ def _check_header(path: Path) -> None:
     )
 
 
+def _duckdb_bytes(resources: Resources) -> int:
+    return int(resources.memory_bytes * _DUCKDB_SHARE)
+
+
 def _settings(resources: Resources) -> dict[str, Any]:
-    settings = sandbox.settings(resources.threads, int(resources.memory_bytes * _DUCKDB_SHARE))
+    settings = sandbox.settings(resources.threads, _duckdb_bytes(resources))
     return settings | {"storage_compatibility_version": STORAGE_VERSION}
 
 

@@ -19,9 +19,19 @@ def query(connection: Connection, sql: str, parameters: Mapping[str, Any] | None
 
 def stage(connection: Connection, name: str, frame: pl.DataFrame) -> None:
     """Make a frame a temporary table. An Arrow stream can be scanned only once, so it is copied."""
-    connection.register("staged_frame", ArrowStream(frame))
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM staged_frame")
+    _copy(connection, f"CREATE OR REPLACE TEMP TABLE {name} AS", frame)
+
+
+def append(connection: Connection, table: str, frame: pl.DataFrame) -> None:
+    _copy(connection, f"INSERT INTO {table} BY NAME", frame)
+
+
+def _copy(connection: Connection, into: str, frame: pl.DataFrame) -> None:
+    stream = ArrowStream(frame)
+    connection.register("staged_frame", stream)
+    connection.execute(f"{into} FROM staged_frame")
     connection.unregister("staged_frame")
+    stream.release()
 
 
 def script(path: Path, **constants: object) -> str:

@@ -45,8 +45,8 @@ CREATE TABLE record_job_marks (
 
 CREATE TABLE record_events (
     record_id BIGINT, source_id BIGINT, line BIGINT, stamp BIGINT, node VARCHAR, kind VARCHAR, cause VARCHAR,
-    fatal BOOLEAN, rule VARCHAR, raw VARCHAR, message_at INTEGER, code VARCHAR, device VARCHAR, weak BOOLEAN,
-    job_id VARCHAR, uptime BIGINT, section INTEGER, detail VARCHAR, cluster VARCHAR
+    fatal BOOLEAN, rule VARCHAR, raw VARCHAR USING COMPRESSION uncompressed, message_at INTEGER, code VARCHAR,
+    device VARCHAR, weak BOOLEAN, job_id VARCHAR, uptime BIGINT, section INTEGER, detail VARCHAR, cluster VARCHAR
 );
 
 CREATE TABLE record_job_errors (

@@ -142,11 +142,7 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
         return text[name] if name in text.columns else blank
 
-    def decoded(name: str, index: int) -> pl.Series:
-        return cells.each_distinct(
-            column(name), lambda code: slurm_fields.exit_and_signal(code)[index], pl.Int64
-        )
-
+    states, exits = cells.Distinct(column("state")), cells.Distinct(column("exitcode"))
     tres, node_list = column("alloctres"), column("nodelist")
     unplaced = node_list.is_in(["None assigned", "(null)", "None assig+"]).fill_null(False)
     cut = node_list.str.ends_with("+").fill_null(False)
@@ -164,12 +160,12 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
             "line": text[LINE],
             "job_id": column("jobid"),
             "raw_id": column("jobidraw").set((column("jobidraw") == column("jobid")).fill_null(False), None),
-            "state": cells.each_distinct(column("state"), cells.slurm_state, pl.String),
-            "detail": cells.each_distinct(column("state"), _canceller, pl.String),
+            "state": states.map(cells.slurm_state, pl.String),
+            "detail": states.map(_canceller, pl.String),
             **{name: column(key) for key, name in _COPIED.items()},
             **{name: cells.times(column(name), day_first) for name in _TIMES},
-            "exit_code": decoded("exitcode", 0),
-            "signal": decoded("exitcode", 1),
+            "exit_code": exits.map(lambda code: slurm_fields.exit_and_signal(code)[0], pl.Int64),
+            "signal": exits.map(lambda code: slurm_fields.exit_and_signal(code)[1], pl.Int64),
             "elapsed": elapsed,
             "nodes": cells.integers(column("nnodes" if "nnodes" in text.columns else "allocnodes")),
             "gpus": gpus.fill_null(gres_gpus),
@@ -222,7 +218,8 @@ def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
         step |= cut & (follows | (pl.col("user").is_null() if "user" in text.columns else False))
         if text.select((cut & ~step).any()).item():
             log.warn("Some job ids are cut short with +, so different jobs may share one. Export with -P.")
-    return text.filter(~step.fill_null(False))
+    is_step = text.select(step.fill_null(False)).to_series()
+    return text.filter(~is_step) if is_step.any() else text
 
 
 def _seconds(elapsed: pl.Series) -> pl.Series:

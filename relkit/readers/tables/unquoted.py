@@ -4,17 +4,23 @@ Rows with the right number of delimiters go to polars in bulk; the few others ar
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from relkit.readers.logfile import Chunk, decode
+from relkit.readers.scanner import Hint
 from relkit.readers.tables.rows import LINES_IN_RECORD, NOISE, NumberedLine, Rows, tidy
 
 _STAND_IN = "\x1f"  # for a delimiter of several bytes
 _NEWLINE = 10
+
+
+@cache
+def _padding(separator: bytes) -> Hint:
+    return Hint(b" \n", b"\n ", b" " + separator, separator + b" ")
 
 
 class Unquoted:
@@ -58,7 +64,9 @@ class Unquoted:
         if regular.any():
             frame = self._in_bulk(b"".join([*kept, data[done:]]) if kept else data)
             lines = pl.Series(np.flatnonzero(regular) + chunk.first_line)
-            yield from tidy(frame, lines, padded=not is_ascii or self._is_padded(octets))
+            yield from tidy(
+                frame, lines, padded=not is_ascii or self._is_padded(data, len(ends), int(counts.sum()))
+            )
 
     def close(self) -> None:
         """No more lines can join the pending ones: the first stands alone, and the rest start afresh."""
@@ -82,14 +90,15 @@ class Unquoted:
             schema={str(index): pl.String for index in range(self._rows.width)},
             columns=list(columns.values()),
         )
-        return frame.rename(dict(zip(frame.columns, columns, strict=True)))
+        # Joined once here, or polars would join its pieces anew for every expression.
+        return frame.rename(dict(zip(frame.columns, columns, strict=True))).rechunk()
 
-    def _is_padded(self, octets: np.ndarray[Any, np.dtype[np.uint8]]) -> bool:
-        """Whether any cell begins or ends with a blank. Trimming every cell costs more than looking."""
-        edges = (_NEWLINE, ord(self._separator))
-        blanks = np.flatnonzero(octets <= 32)
-        blanks = blanks[~np.isin(octets[blanks], edges)]
-        return any(np.isin(octets[blanks + side], edges).any() for side in (-1, 1))
+    def _is_padded(self, data: bytes, lines: int, separators: int) -> bool:
+        """Whether a cell may begin or end with a blank. Trimming every cell costs more than looking."""
+        controls = np.count_nonzero(np.frombuffer(data, np.uint8) < 32) - lines
+        if controls > (separators if self._separator < " " else 0):
+            return True
+        return data.startswith(b" ") or _padding(self._separator.encode()).is_in(data)
 
     def _mend(self, line: int, text: str) -> None:
         """Too few fields: join the next line. Too many: give the surplus to the free-text columns."""
