@@ -1,7 +1,6 @@
 """Read a date and time in any spelling that logs, locales and spreadsheets give it."""
 
 import re
-from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 
@@ -74,8 +73,10 @@ def parse(text: str, day_first: bool = False) -> Stamp | None:
     text = text.strip()
     try:
         if text[4:5] == "-":
-            with suppress(ValueError):
+            try:
                 return clock.from_datetime(datetime.fromisoformat(text))
+            except ValueError:
+                pass
         if (syslog := _SYSLOG.fullmatch(text)) and (midnight := _midnight(syslog[1])) is not None:
             return midnight + (int(syslog[2]) * 3600 + int(syslog[3]) * 60 + int(syslog[4])) * clock.SECOND
         if _GROUPED_NUMBER.fullmatch(text):

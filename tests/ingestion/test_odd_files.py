@@ -68,3 +68,11 @@ def test_strict_changes_nothing(tmp_path):
         ingest(database, damaged, strict=True)
     assert database.read_bytes() == before
     assert os.listdir(database.parent) == ["relkit.duckdb"]
+
+
+def test_a_file_refused_after_some_of_it_was_read_leaves_no_record(tmp_path):
+    unreadable = "JobID|State|Start|End\n" + "7|NO_SUCH_STATE|Unknown|Unknown\n" * 3
+    logs = write(tmp_path / "logs", {"a-bad.txt": unreadable, "good.txt": JOBS})
+    done = run.ingest([logs], tmp_path / "relkit.duckdb", ReadOptions(), SMALL)
+    assert [os.path.basename(each.path) for each in done.skipped if each.refused] == ["a-bad.txt"]
+    assert rows(tmp_path / "relkit.duckdb", "SELECT count(*) FROM record_rejections") == [(0,)]
