@@ -220,7 +220,7 @@ class Database:
 
         The id of an array means all its tasks, and None every job, as for a database of one output file.
         """
-        return self._run("explain", "explain", None if job is None else str(job), attempt)
+        return self._run("attempts_table", "explain", None if job is None else str(job), attempt)
 
     def _explanation(self, job: str | None, attempt: int | None, here: str) -> "Document":
         from relkit.analysis.explain import explanation

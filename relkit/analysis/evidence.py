@@ -70,13 +70,14 @@ class Case:
 
 
 def weigh(study: Study, verdict: Verdict) -> Case:
-    listed = study.frame(
+    listed = study.column(
         f"SELECT unnest(node_list) FROM fact_host_lists WHERE list_id IN {among([verdict.list_id])}"
     )
-    nodes = listed.to_series().to_list() or ([verdict.node] if verdict.node else [])
-    errors = study.frame(
+    nodes = listed or ([verdict.node] if verdict.node else [])
+    roles = study.rows(
         f"SELECT event_id, role, node_inferred FROM fact_job_errors WHERE attempt_id = {verdict.attempt_id}"
-    ).rows_by_key("event_id", unique=True)
+    )
+    errors = {event_id: (role, inferred) for event_id, role, inferred in roles}
     lines = _lines(study, verdict, nodes, list(errors))
     first = next((line for line in lines if line.event_id == verdict.event_id), None)
     if first:
@@ -250,14 +251,14 @@ def _coverage(study: Study, verdict: Verdict, nodes: list[str]) -> tuple[tuple[s
     if not verdict.until:
         return tuple(nodes), ()
     reach = dict(
-        study.frame(
+        study.rows(
             """SELECT node, max(last_time) FROM fact_coverage
                WHERE node IN (SELECT unnest($nodes::VARCHAR[])) AND first_time <= $until + INTERVAL 5 MINUTE
                  AND last_time >= least($start::TIMESTAMP, $until - INTERVAL 1 DAY) GROUP BY node""",
             nodes=nodes,
             start=verdict.start_time,
             until=verdict.until,
-        ).rows()
+        )
     )
     onset = min(verdict.fault_time or verdict.until, verdict.until) - _LATE
     return (
@@ -270,7 +271,7 @@ def _struck_too(study: Study, verdict: Verdict) -> tuple[str, ...]:
     if not taxonomy.is_fault(verdict.cause):
         return ()
     return tuple(
-        study.frame(
+        study.column(
             """SELECT DISTINCT node FROM fact_incidents
                WHERE cause = $cause AND node IS DISTINCT FROM $node::VARCHAR
                  AND abs(epoch(onset - $when::TIMESTAMP)) <= $together ORDER BY node""",
@@ -278,5 +279,5 @@ def _struck_too(study: Study, verdict: Verdict) -> tuple[str, ...]:
             cause=verdict.cause,
             node=verdict.node,
             when=verdict.fault_time or verdict.until,
-        )["node"]
+        )
     )

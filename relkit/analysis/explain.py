@@ -4,23 +4,13 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-import polars as pl
-
 from relkit.analysis import ledger
 from relkit.analysis.evidence import Case, Verdict, weigh
 from relkit.analysis.job_lookup import ask_for
-from relkit.analysis.log_lines import LogLine, among, log_folder, log_lines
-from relkit.analysis.result import Result, table
-from relkit.analysis.study import HOUR, Study, counted
+from relkit.analysis.log_lines import LogLine, among, log_folder
+from relkit.analysis.study import HOUR, Study
 from relkit.model import hosts, taxonomy
 from relkit.model.errors import InputError
-
-_COLUMNS = (
-    "job_id:text attempt:int state:text domain:text cause:text node:text confidence:text start_time:time "
-    "end_time:time fault_time:time nodes:int gpus:int last_step:int checkpoint_step:int checkpoint_time:time "
-    "rollback_gpu_hours hang_gpu_hours gpu_hours_lost queue_gpu_hours restart_gpu_hours basis:text "
-    "exclude:text cluster:text evidence:text"
-)
 
 
 @dataclass(frozen=True)
@@ -112,7 +102,7 @@ def explanation(study: Study, job: str | None, number: int | None = None) -> Exp
         own = [each for each in found if each.job_key == latest.job_key]
     kept = {each.job_key for each in own}
     namesakes = {each.job_key: each for each in found if each.job_key not in kept}
-    return explain_attempt(study, _choose(own, number), own, tuple(namesakes.values()))
+    return explain_attempt(study, choose(own, number), own, tuple(namesakes.values()))
 
 
 def explain_attempt(
@@ -125,55 +115,16 @@ def explain_attempt(
     )
 
 
-def explain(study: Study, job: str | None, number: int | None = None) -> Result:
-    """One row an attempt. `gpu_hours_lost` is rollback and hang, as everywhere else."""
-    ask_for(study, job)
-    found = asked_attempts(study)
-    if number is not None:
-        _choose(found, number)
-        found = [each for each in found if each.attempt == number]
-    wanted = f"event_id IN {among(each.event_id for each in found)}"
-    lines = {line.event_id: line for line in log_lines(study, wanted)}
-    frame = attempts_table(found, lines)
-    notes = []
-    if (frame["basis"] == "assumed").any():
-        notes.append(f"Where the basis is assumed, the loss is for {ledger.assumption(study)}.")
-    jobs = len({each.job_key for each in found})
-    if jobs > len({each.job_id for each in found}):
-        notes.append(f"The rows are of {counted(jobs, 'job')}: the id was reused, or is on several clusters.")
-    return Result(frame, tuple(notes))
-
-
-def attempts_table(found: list[Attempt], lines: dict[int | None, LogLine]) -> pl.DataFrame:
-    rows = []
-    for each in found:
-        line, save = lines.get(each.event_id), each.save
-        evidence = f"{each.record.source}:{each.record.line}: {each.record.raw}"
-        if line:
-            evidence = f"{line.source}:{line.line}: {line.message[:300]} [{line.rule}]"
-        basis = ("measured" if each.costs[0].measured else "assumed") if each.costs else None
-        rows.append(
-            (
-                *(each.job_id, each.attempt, each.state, each.domain, each.cause, each.node, each.confidence),
-                *(each.start_time, each.end_time, each.fault_time, each.nodes, each.gpus, each.last_step),
-                *(save and save.step, save and save.time, each.gpu_hours("rollback"), each.gpu_hours("hang")),
-                *(each.gpu_hours("rollback", "hang"), each.gpu_hours("queue"), each.gpu_hours("restart")),
-                *(basis, each.exclude, each.cluster, evidence),
-            )
-        )
-    return table(_COLUMNS, rows)
-
-
 def asked_attempts(study: Study) -> list[Attempt]:
     """The attempts in the temporary table `asked`, oldest first. It leaves the ledger `asked` behind."""
     ledger.build_ledger(study, "asked", "attempt_id IN (SELECT attempt_id FROM asked)")
     study.run("explained")
-    rows = study.frame(
+    rows = study.dicts(
         "FROM explained ORDER BY coalesce(start_time, end_time, submit_time) NULLS FIRST, job_id, attempt"
-    ).to_dicts()
+    )
     marks = (row[name] for row in rows for name in ("save", "broken_save", "kill"))
     sources = among({mark["source_id"] for mark in marks if mark})
-    paths = dict(study.frame(f"SELECT source_id, path FROM fact_sources WHERE source_id IN {sources}").rows())
+    paths = dict(study.rows(f"SELECT source_id, path FROM fact_sources WHERE source_id IN {sources}"))
     return [_attempt(row, paths) for row in rows]
 
 
@@ -212,7 +163,7 @@ def _record(row: dict[str, Any]) -> str:
     return " ".join(word for word in words if word)
 
 
-def _choose(attempts: list[Attempt], number: int | None) -> Attempt:
+def choose(attempts: list[Attempt], number: int | None) -> Attempt:
     numbered = [each for each in attempts if number in (None, each.attempt)]
     if not numbered:
         most = max(each.attempt for each in attempts)
@@ -231,7 +182,7 @@ def _history(study: Study, attempt: Attempt) -> History | None:
     when = attempt.fault_time or attempt.until
     if not (attempt.node and when):
         return None
-    others = study.frame(
+    others = study.rows(
         """SELECT onset, cause FROM fact_incidents
            WHERE node = $node AND is_fault(cause) AND NOT coalesce(cluster <> $cluster::VARCHAR, false)
              AND incident_id NOT IN (SELECT incident_id FROM fact_incident_victims WHERE attempt_id = $id)
@@ -240,7 +191,7 @@ def _history(study: Study, attempt: Attempt) -> History | None:
         cluster=attempt.cluster,
         id=attempt.attempt_id,
         when=when,
-    ).rows()
+    )
     out_at, back_at = study.row(
         """SELECT min(start_time), arg_min_null(end_time, start_time) FROM fact_outages
            WHERE node = $node AND start_time <= $until + INTERVAL 15 MINUTE

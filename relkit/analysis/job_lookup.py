@@ -52,17 +52,17 @@ def _not_found(study: Study, job: str) -> InputError:
     if not study.has_jobs:
         return InputError(f"The data has no job {job!r}.", NO_JOBS)
     where = f"Cluster {study.scope.cluster}" if study.scope.cluster else "The data"
-    named = study.frame(
+    named = study.column(
         "SELECT job_id FROM scoped_attempts WHERE name = $job AND job_id IS NOT NULL "
         "GROUP BY job_id ORDER BY max(until) DESC, job_id LIMIT 4",
         job=job,
-    )["job_id"]
-    if len(named):
+    )
+    if named:
         remedy = f"The latest jobs with that name are {', '.join(named)}."
     else:
-        close = study.frame(_NEAREST, job=job[:80])["job_id"]
+        close = study.column(_NEAREST, job=job[:80])
         last = study.value("SELECT max(until) FROM scoped_attempts")
-        remedy = f"Did you mean {', '.join(close)}?" if len(close) else "`relkit interruptions` lists jobs."
+        remedy = f"Did you mean {', '.join(close)}?" if close else "`relkit interruptions` lists jobs."
         if last:
             remedy += f" The records end at {last:%Y-%m-%d %H:%M} UTC; ingest again for a newer job."
     return InputError(f"{where} has no job {job!r}.", remedy)

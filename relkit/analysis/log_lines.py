@@ -65,7 +65,7 @@ def log_lines(
 
     Past `limit`, fatal lines are kept before others and later before earlier.
     """
-    rows = study.frame(
+    rows = study.dicts(
         f"""WITH firsts AS (
             SELECT unnest(arg_min(e, (coalesce(epoch_us(time), 0)::HUGEINT << 64) + coalesce(line, 0))),
                    max(time) AS last_time, count(*) AS repeats
@@ -75,7 +75,7 @@ def log_lines(
         JOIN (SELECT source_id, path AS source FROM fact_sources) USING (source_id)
         ORDER BY time, source, line, event_id""",
         **parameters,
-    ).to_dicts()
+    )
     stored = among(row["event_id"] for row in rows if row["event_id"] > 0)
     texts = {
         event: (raw, message)
@@ -101,9 +101,9 @@ def log_folder(study: Study) -> str:
 
 def clock_doubts(study: Study, sources: Iterable[str]) -> tuple[str, ...]:
     """What was assumed in dating the lines of some sources."""
-    zones = study.frame(
+    zones = study.rows(
         "SELECT DISTINCT zone, zone_basis FROM fact_sources "
         "WHERE local AND path IN (SELECT unnest($paths::VARCHAR[])) ORDER BY ALL",
         paths=list(sources),
     )
-    return tuple(f"Stamps that name no zone were read as {zone} ({basis})." for zone, basis in zones.rows())
+    return tuple(f"Stamps that name no zone were read as {zone} ({basis})." for zone, basis in zones)

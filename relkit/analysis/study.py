@@ -8,15 +8,16 @@ from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, TypeVar
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from relkit.analysis.scope import Scope
 from relkit.correlate.runs import link_runs
 from relkit.model.errors import InputError
 from relkit.store import frames
 from relkit.store.connection import Connection
+
+if TYPE_CHECKING:
+    import polars as pl
 
 T = TypeVar("T")
 HOUR, DAY = 3600, 86400
@@ -101,11 +102,22 @@ class Study:
         self.connection.execute(text)
         self._made.add(name)
 
-    def frame(self, sql: str, **parameters: Any) -> pl.DataFrame:
+    def frame(self, sql: str, **parameters: Any) -> "pl.DataFrame":
         return frames.query(self.connection, sql, parameters)
 
+    def rows(self, sql: str, **parameters: Any) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, parameters or None).fetchall()
+
+    def dicts(self, sql: str, **parameters: Any) -> list[dict[str, Any]]:
+        result = self.connection.execute(sql, parameters or None)
+        names = [column[0] for column in result.description or ()]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def column(self, sql: str, **parameters: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, **parameters)]
+
     def row(self, sql: str, **parameters: Any) -> tuple[Any, ...]:
-        return self.connection.execute(sql, parameters or None).fetchall()[0]
+        return self.rows(sql, **parameters)[0]
 
     def value(self, sql: str, **parameters: Any) -> Any:
         return self.row(sql, **parameters)[0]
@@ -124,8 +136,10 @@ class Study:
         )
         return (size, True) if size else (8, False)
 
-    def cost(self, gpu_hours: str) -> pl.Expr:
+    def cost(self, gpu_hours: str) -> "pl.Expr":
         """Money for a column of GPU-hours; null without a price."""
+        import polars as pl
+
         return (pl.col(gpu_hours) * pl.lit(self.scope.price, pl.Float64)).alias("cost")
 
     def _check_name(self, column: str, name: str | None) -> None:

@@ -1,13 +1,16 @@
 """How a column is headed and formatted, and the defaults that its name implies."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
-
-import polars as pl
+from typing import TYPE_CHECKING, Literal
 
 from relkit.report import wording
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # text: as typed. label: one of relkit's own identifiers, in words. plain: a number that names
 # something, so no separators. number: three significant digits. precise: six. hours, minutes and
@@ -90,6 +93,8 @@ def resolve(frame: pl.DataFrame, columns: Sequence[Column | str] = ()) -> list[C
 
 
 def default_format(name: str, dtype: pl.DataType) -> Format:
+    import polars as pl  # a page with no table, as that of `explain`, does without it
+
     if dtype == pl.Datetime:
         return "time"
     if dtype == pl.Duration:

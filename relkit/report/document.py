@@ -3,13 +3,16 @@
 All text is plain: nothing in it is markup, so a name from a log can go anywhere unescaped.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
-from relkit.report.columns import Column
+    from relkit.report.columns import Column
 
 
 @dataclass(frozen=True)

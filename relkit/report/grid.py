@@ -1,18 +1,20 @@
 """A table's cells in words, and the choice of what fits a given width."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from relkit.report import wording
 from relkit.report.columns import Column, Format, resolve
 from relkit.report.document import Chart, Table
-from relkit.report.plain import texts
 from relkit.report.unseen import visible
 from relkit.report.wording import MISSING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 GAP = 2
 # Text wraps between words down to this width, and inside a word only beyond the second.
@@ -169,6 +171,10 @@ def _with_interval(value: str, low: str, high: str) -> tuple[str, str]:
 
 
 def _words(column: pl.Series, form: Format) -> list[str]:
+    import polars as pl  # a page with no table, as that of `explain`, does without it
+
+    from relkit.report.plain import texts
+
     dtype = column.dtype
     if dtype == pl.Duration:
         return [wording.duration(value) for value in texts(column).cast(float)]

@@ -195,6 +195,12 @@ def test_help_groups_commands_gives_examples_and_loads_no_heavy_library():
     assert not re.search(r"\| +(polars|duckdb|numpy|scipy)$", done.stderr, re.MULTILINE)
 
 
+def test_explain_loads_no_library_for_frames(site):
+    done = relkit("explain", "1", cwd=site[0], PYTHONPROFILEIMPORTTIME="1")
+    assert "gpu-001" in done.stdout
+    assert set(re.findall(r"\| +(polars|duckdb|numpy|scipy)$", done.stderr, re.MULTILINE)) == {"duckdb"}
+
+
 def test_shell_completion():
     done = relkit(_RELKIT_COMPLETE="complete_bash", COMP_WORDS="relkit lem", COMP_CWORD="1")
     assert done.stdout.split() == ["lemons"]
