@@ -29,7 +29,7 @@ def time_before(starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, edges
     marks = np.asarray(edges, dtype=float)
     total = np.zeros(len(marks))
     for part in _parts(len(starts)):
-        for points, sign in ((starts[part], 1), (ends[part], -1)):
+        for points, sign in ((starts[part].astype(float), 1), (ends[part].astype(float), -1)):
             slot = np.searchsorted(marks, points, side="right")
             weight = np.bincount(slot, weights[part], len(marks) + 1).cumsum()[:-1]
             offset = np.bincount(slot, weights[part] * (points - marks[0]), len(marks) + 1).cumsum()[:-1]
@@ -59,7 +59,7 @@ class Exposure:
     peer_groups: list[np.ndarray]
     # Stretches of node-time. Number -1 is for those of no known node, which `weights` may count many times.
     numbers: np.ndarray
-    starts: np.ndarray
+    starts: np.ndarray  # epoch seconds, unsigned where they fit: convert them before subtracting
     ends: np.ndarray
     weights: np.ndarray
     failures: pl.DataFrame  # time, node, number, cause, incident_id; in the scope's domains
@@ -76,7 +76,8 @@ class Exposure:
         """One entry for each node, and then one for each unseen node."""
         known = np.zeros(len(self.nodes))
         for part in _parts(len(self.numbers)):
-            seconds = np.maximum(np.minimum(self.ends[part], end) - np.maximum(self.starts[part], start), 0)
+            starts, ends = self.starts[part].astype(float), self.ends[part].astype(float)
+            seconds = np.maximum(np.minimum(ends, end) - np.maximum(starts, start), 0)
             known += np.bincount(self.numbers[part] + 1, seconds, len(self.nodes) + 1)[1:]
         whole = max(min(end, self.end) - max(start, self.start), 0)
         return np.append(known, np.full(self.unseen_nodes, whole)) / DAY
@@ -89,8 +90,11 @@ class Exposure:
 
     @property
     def total_node_days(self) -> float:
-        parts = _parts(len(self.weights))
-        return sum(float(self.weights[part] @ (self.ends[part] - self.starts[part])) for part in parts) / DAY
+        seconds = (
+            self.weights[part] @ (self.ends[part].astype(float) - self.starts[part])
+            for part in _parts(len(self.weights))
+        )
+        return float(sum(seconds)) / DAY
 
 
 @once
@@ -185,7 +189,8 @@ def _fetch_stretches(study: Study, sql: str) -> list[np.ndarray]:
     """Fetched in parts into arrays of their final size, since a whole frame would double the memory."""
     study.connection.execute(f"CREATE OR REPLACE TEMP TABLE exposed_stretches AS {sql}")
     count, step = study.value("SELECT count(*) FROM exposed_stretches"), 16 * _STRETCHES_AT_ONCE
-    arrays = [np.empty(count, kind) for kind in (np.int32, np.float64, np.float64, np.int32)]
+    time = np.uint32 if study.value("SELECT t0 >= 0 AND t1 < 2 ** 32 FROM span") else np.float64
+    arrays = [np.empty(count, kind) for kind in (np.int32, time, time, np.int32)]
     for first in range(0, count, step):
         part = study.frame(f"FROM exposed_stretches WHERE rowid >= {first} AND rowid < {first + step}")
         for array, column in zip(arrays, part, strict=True):

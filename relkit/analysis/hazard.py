@@ -65,7 +65,12 @@ def hazard(study: Study) -> Result:
     study.need("ages")
     rows, curves, notes = [], [table(_SURVIVAL)], []
     for clock in _CLOCKS:
-        lives, ages = study.frame(f"FROM {clock.name}_lives"), study.frame(f"FROM {clock.name}_failures")
+        # Millions of attempts have far fewer distinct lengths.
+        lives = study.frame(
+            "SELECT entry, exit, survived, failed, sum(weight)::DOUBLE AS weight, count(*) AS alike "
+            f"FROM {clock.name}_lives GROUP BY ALL ORDER BY ALL"
+        )
+        ages = study.frame(f"FROM {clock.name}_failures")
         if lives.is_empty():
             notes.append(
                 f"For the rate by {clock.name.replace('_', ' ').replace('since', 'time since')}, ingest "
@@ -152,7 +157,10 @@ def _first_band(clock: _Clock, counts: np.ndarray, days: np.ndarray, phi: float)
 def _curve(clock: str, lives: pl.DataFrame) -> pl.DataFrame:
     lives = lives.filter(pl.col("survived") > pl.col("entry"))
     curve = survival.kaplan_meier(
-        lives["survived"].to_numpy(), lives["failed"].to_numpy(), lives["entry"].to_numpy()
+        lives["survived"].to_numpy(),
+        lives["failed"].to_numpy(),
+        lives["entry"].to_numpy(),
+        alike=lives["alike"].to_numpy(),
     )
     # Thinned for drawing, but keeping the last step before each whole year, so that those can be read off.
     yearly = np.searchsorted(curve.time, _YEAR * np.arange(1, 30), side="right") - 1

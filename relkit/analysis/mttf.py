@@ -33,8 +33,8 @@ def mttf(study: Study, gpus: Sequence[int] = ()) -> Result:
     if attempts.height:
         start, end = study.row("SELECT min(t0), max(t1) FROM sized_attempts")
         edges = block_edges(start, max(end, start + 1))
-        for (bucket,), ran in sorted(attempts.partition_by("bucket", as_dict=True).items()):
-            failed = failures.filter(bucket=bucket)
+        for bucket in sorted(attempts["bucket"].unique()):
+            ran, failed = attempts.filter(bucket=bucket), failures.filter(bucket=bucket)
             row, blocks = _bucket(study, bucket, ran, failed, edges)
             rows.append(row)
             cells += blocks if bucket > 0 else []

@@ -1,10 +1,5 @@
 -- One slice of the attempts that several records describe, and with the first slice all the others.
 
-CREATE OR REPLACE TEMP VIEW member_rows AS
-SELECT r.* EXCLUDE (hosts), list_id, coalesce(m.attempt_id, row_id) AS attempt_id, coalesce(m.job_key, row_id) AS job_key,
-       coalesce(m.attempt, 1) AS attempt, m.shared, m.next_time, hash(m.attempt_id) AS merge_key
-FROM job_rows r LEFT JOIN memberships m USING (row_id) LEFT JOIN host_list_texts USING (hosts);
-
 CREATE OR REPLACE TEMP VIEW merged AS
 WITH ranked AS (
     SELECT *,
@@ -12,7 +7,7 @@ WITH ranked AS (
            (origin::BIGINT << 40) + ((end_time IS NULL OR state = 'RESIZING')::BIGINT << 39)
                + ((detail IS NULL)::BIGINT << 38) + rank AS trust,
            (CASE WHEN end_time IS NULL THEN 2 WHEN state = 'RESIZING' THEN 1 ELSE 0 END::BIGINT << 50) + trust AS finality
-    FROM member_rows WHERE shared AND merge_key % ${slices} = ${slice}
+    FROM shared_rows WHERE slice = ${slice}
 )
 SELECT attempt_id, min(job_key) AS job_key, min(attempt) AS attempt, min(job_id) AS job_id,
        bool_or(ran) AS ran, min(origin) AS origin,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from relkit.correlate import clocks, host_lists, outputs
-from relkit.correlate.slices import run_in_slices
+from relkit.correlate.slices import merge, run_in_slices
 from relkit.model import taxonomy
 from relkit.readers.signatures import load_rules
 from relkit.store.connection import Connection
@@ -32,7 +32,7 @@ def rebuild(connection: Connection) -> None:
     host_lists.expand(connection)
     run("attempts")
     run_in_slices(connection, "memberships", **WINDOWS)
-    run_in_slices(connection, "merging", **WINDOWS)
+    merge(connection)
     outputs.place(connection)
     run("training")
     run("events")

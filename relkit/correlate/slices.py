@@ -18,11 +18,28 @@ _TABLES = {
 
 def run_in_slices(connection: Connection, name: str, **constants: object) -> None:
     """Where a file has `${into}`, it makes the temporary table of its own name."""
+    slices = _count(connection, name)
+    for number in range(slices):
+        into = f"INSERT INTO {name}" if number else f"CREATE OR REPLACE TEMP TABLE {name} AS"
+        connection.execute(_script(name, into=into, slice=number, slices=slices, **constants))
+
+
+def merge(connection: Connection) -> None:
+    """Fill fact_attempts, with one row for the records of each attempt."""
+    slices = _count(connection, "merging")
+    kind, order = ("TABLE", "ORDER BY slice") if slices > 1 else ("VIEW", "")
+    connection.execute(_script("members", kind=kind, order=order, slices=slices))
+    run_in_slices(connection, "merging")
+    connection.execute(f"DROP {kind} shared_rows; DROP TABLE memberships; DROP TABLE assembled")
+
+
+def _count(connection: Connection, name: str) -> int:
     rows, row_bytes = _TABLES[name]
     [(count, memory)] = connection.execute(
         f"SELECT count(*), parse_formatted_bytes(current_setting('memory_limit')) FROM {rows}"
     ).fetchall()
-    path, slices = Path(__file__).with_name(f"{name}.sql"), count * row_bytes // memory + 1
-    for number in range(slices):
-        into = f"INSERT INTO {name}" if number else f"CREATE OR REPLACE TEMP TABLE {name} AS"
-        connection.execute(script(path, into=into, slice=number, slices=slices, **constants))
+    return int(count * row_bytes // memory + 1)
+
+
+def _script(name: str, **constants: object) -> str:
+    return script(Path(__file__).with_name(f"{name}.sql"), **constants)

@@ -141,6 +141,14 @@ def test_a_rate_from_faults_alone(fault_table):
         assert months.select("node_days", "failures").rows() == [(63 * 29, 9), (63 * 26, 8)]
 
 
+@pytest.mark.parametrize(("first", "last"), [(-70 * 365, 55), (0, 100 * 365)])
+def test_a_watch_may_reach_before_1970_or_past_2106(fault_table, first, last):
+    watch = WATCH | {"since": moment(first * DAY), "until": moment(last * DAY)}
+    assert only(relkit.Database(fault_table, **watch).rate(by="all").table)["node_days"] == approx(
+        63 * (last - first)
+    )
+
+
 def test_a_rate_ratio_has_the_exact_conditional_limits(fault_table):
     with relkit.Database(fault_table, **WATCH) as database:
         periods = only(database.compare(split=moment(29 * DAY)).table)

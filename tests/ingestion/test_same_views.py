@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from relkit.correlate import slices
 from relkit.simulate import Scenario, simulate
 from tests.store.harness import THOROUGH, assert_same, command, ingest, rows, views, write
 
@@ -91,3 +92,10 @@ def test_any_zone_locale_and_number_of_workers(cluster, tmp_path):
     done = command("ingest", write(tmp_path / "logs", files), "--db", database, "--workers", 2, env=foreign)
     assert done.returncode == 0
     assert_same(views(database), expected)
+
+
+def test_correlating_a_slice_of_the_jobs_at_a_time(cluster, tmp_path, monkeypatch):
+    files, expected, _ = cluster
+    monkeypatch.setattr(slices, "_count", lambda *_: 3)
+    ingest(tmp_path / "relkit.duckdb", write(tmp_path / "logs", files))
+    assert_same(views(tmp_path / "relkit.duckdb"), expected)

@@ -53,6 +53,7 @@ def kaplan_meier(
     failed: ArrayLike | None = None,
     entry: ArrayLike | None = None,
     confidence: float = CONFIDENCE,
+    alike: ArrayLike | None = None,
 ) -> SurvivalCurve:
     """S(t) = Π (1 − d/n), with the band S^exp(± z·√(Σ d/(n(n − d))) / ln S) (Greenwood, log-log).
 
@@ -60,18 +61,20 @@ def kaplan_meier(
     which observation began: a row is at risk over (entry, duration], and from birth if entry is 0.
     Censoring and entry must be independent of failure. Rows never at risk are left out. With late
     entry, read `at_risk`: an early failure among a handful pulls the whole curve down. Where the
-    curve reaches 0 the band has no formula and keeps its last upper limit.
+    curve reaches 0 the band has no formula and keeps its last upper limit. `alike` is the number
+    of lives that each row stands for.
     """
     end = np.asarray(durations, dtype=float)
     died = np.ones(len(end), dtype=bool) if failed is None else np.asarray(failed, dtype=bool)
     start = np.zeros(len(end)) if entry is None else np.asarray(entry, dtype=float)
     kept = np.isfinite(end) & (end >= 0) & ((start <= 0) | (start < end))
-    end, died, start = end[kept], died[kept], start[kept]
+    lives = np.ones(len(end), dtype=int) if alike is None else np.asarray(alike, dtype=int)
+    end, died, start, lives = end[kept], died[kept], start[kept], lives[kept]
 
-    time, failures = np.unique(end[died], return_counts=True)
-    late = np.sort(start[start > 0])
-    not_yet_entered = len(late) - np.searchsorted(late, time)
-    at_risk = len(end) - np.searchsorted(np.sort(end), time) - not_yet_entered
+    time, place = np.unique(end[died], return_inverse=True)
+    failures = np.bincount(place, lives[died], len(time)).astype(int)
+    not_yet_entered = _at_or_after(start[start > 0], lives[start > 0], time)
+    at_risk = _at_or_after(end, lives, time) - not_yet_entered
     survival = np.cumprod(1 - failures / at_risk)
 
     alive = survival > 0
@@ -83,6 +86,12 @@ def kaplan_meier(
     if alive.any():
         high[~alive] = high[alive][-1]
     return SurvivalCurve(time, at_risk, failures, survival, low, high, float(end.max()) if len(end) else None)
+
+
+def _at_or_after(ages: np.ndarray, lives: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each of the rising `times`, the lives whose age is at least that."""
+    reached = np.bincount(np.searchsorted(times, ages, side="right"), lives, len(times) + 1)
+    return reached[::-1].cumsum()[::-1][1:].astype(int)
 
 
 def weibull_fit(

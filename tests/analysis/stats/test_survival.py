@@ -53,3 +53,10 @@ def test_weibull_drops_zero_gaps_and_matches_scipy():
 @pytest.mark.parametrize("durations", [[], [1], [0, 0], [2, 2, 2], [1, 1 + 1e-12]])
 def test_weibull_needs_spread(durations):
     assert weibull_fit(durations) is None
+
+
+def test_a_row_that_stands_for_several_lives_counts_as_they_would():
+    rows, alike = ([2, 3, 3, 5, 8], [True, True, False, True, False], [0, 0, 1, 2, 4]), [3, 1, 4, 2, 5]
+    grouped = kaplan_meier(*rows, alike=alike)
+    assert (grouped.at_risk.tolist(), grouped.failures.tolist()) == ([8, 7, 7], [3, 1, 2])
+    assert grouped.survival == approx([5 / 8, 5 / 8 * 6 / 7, 5 / 8 * 6 / 7 * 5 / 7])
