@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.checks import check
@@ -10,8 +11,8 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Cost, least, measure, tool
 from benchmarks.syslogs import YEAR
 
-# A round that takes longer than this is not repeated.
-_LONG_SECONDS = 45
+# No further round begins once a row has taken this much CPU.
+_ENOUGH_SECONDS = 60
 
 Run = Callable[[], Cost]
 
@@ -29,7 +30,9 @@ class Bench:
     def in_turn(self, *runs: Run) -> list[Cost]:
         """Each runs as often as the others, and in turn, so that a slow spell meets all of them alike."""
         rounds = [[run() for run in runs]]
-        while len(rounds) < self._repeat and sum(cost.cpu_seconds for cost in rounds[0]) < _LONG_SECONDS:
+        while (
+            len(rounds) < self._repeat and sum(cost.cpu_seconds for cost in chain(*rounds)) < _ENOUGH_SECONDS
+        ):
             rounds.append([run() for run in runs])
         return [least(costs) for costs in zip(*rounds, strict=True)]
 

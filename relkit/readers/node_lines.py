@@ -17,7 +17,8 @@ from relkit.readers.scanner import Hint, Hit, Scanner
 from relkit.readers.signatures import RuleBook, load_rules
 from relkit.readers.xid_storms import XidStorm, is_storm
 
-_HOSTS_IN_CHUNK = re.compile(r"(?m)^(?:\S+ +){1,3}?([\w.-]+) [^\s:]+: |^([\w.-]+): ")
+# Begins with a newline, which `re` finds far faster than the start of a line.
+_HOSTS_IN_CHUNK = re.compile(r"\n(?:(?:\S+ +){1,3}?([\w.-]+) [^\s:]+: |([\w.-]+): )")
 _CENSUS_EVERY = 16  # chunks of a central log, to find the nodes that never report a fault
 _LINES_IN_MESSAGE = 50
 _AUDIT = Hint(b"audit(")
@@ -134,7 +135,8 @@ class NodeLines:
         return has_wall_clock
 
     def _take_census(self, chunk: Chunk) -> None:
-        names = {host or prefix for host, prefix in _HOSTS_IN_CHUNK.findall(decode(chunk.data[: 1 << 18]))}
+        sample = "\n" + decode(chunk.data[: 1 << 18])
+        names = {host or prefix for host, prefix in _HOSTS_IN_CHUNK.findall(sample)}
         self._nodes |= {node_name(name) for name in names - self._nodes if re.search(r"\d", name)}
 
     def _look_for_true_time(self, chunk: Chunk) -> None:

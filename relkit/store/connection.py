@@ -122,9 +122,9 @@ def _open_to_write(path: Path, resources: Resources, scratch: Path, create: bool
     while True:
         created = create and not os.path.exists(path) and _create(path, resources, scratch)
         try:
-            # A foreign, damaged or newer file is refused before anything could write to it.
-            with _checked(path, resources, scratch / "spill"):
-                pass
+            if not created:  # a foreign, damaged or newer file is refused before anything could write to it
+                with _checked(path, resources, scratch / "spill"):
+                    pass
             for needed, named in ((path, path), (scratch.parent, f"The folder of {path}")):
                 if not os.access(needed, os.W_OK):
                     raise StoreError(

@@ -134,6 +134,23 @@ def fault_table(tmp_path_factory):
 WATCH = {"since": moment(0), "until": moment(55 * DAY), "fleet_size": 63}
 
 
+def test_busy_time_is_the_union_of_each_nodes_jobs(tmp_path):
+    dice = np.random.default_rng(3)
+    spells = dice.integers((0, 1, 0), (40 * DAY, 90, 9), (6000, 3)).tolist()
+    jobs = [
+        job(number, start, start + length, nodes=f"n[{first}-{first + length % 3}]")
+        for number, (start, length, first) in enumerate(spells, 1)
+    ]
+    minutes = {
+        (node, minute)
+        for start, length, first in spells
+        for node in range(first, first + length % 3 + 1)
+        for minute in range(start, start + length)
+    }
+    with relkit.Database(build(tmp_path, {"sacct.txt": sacct(jobs)})) as database:
+        assert only(database.rate(by="all").table)["node_days"] == approx(len(minutes) / DAY, rel=1e-12)
+
+
 def test_a_rate_from_faults_alone(fault_table):
     with relkit.Database(fault_table, **WATCH) as database:
         assert rate(only(database.rate(by="all").table)) == approx([4.906, 2.858, 7.855], abs=0.001)

@@ -6,11 +6,13 @@ CREATE OR REPLACE TEMP TABLE node_numbers AS SELECT node, (row_number() OVER (OR
 CREATE OR REPLACE TEMP TABLE list_members AS
 SELECT list_id, number FROM (SELECT list_id, unnest(node_list) AS node FROM fact_host_lists) JOIN node_numbers USING (node);
 
+-- A running maximum over sorted rows takes half the time of one partitioned by node. With the node's number
+-- above the 33 bits of the time, no node's reach carries over to the next.
 CREATE OR REPLACE TEMP TABLE busy AS
-SELECT number, greatest(t0, busy_until) AS t0, t1 FROM (
-    SELECT number, t0, t1, max(t1) OVER (PARTITION BY number ORDER BY t0 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS busy_until
-    FROM period_attempts JOIN list_members USING (list_id) WHERE t1 > t0
-) WHERE t1 > coalesce(busy_until, t0);
+WITH spells AS (SELECT number, t0, t1 FROM period_attempts JOIN list_members USING (list_id) WHERE t1 > t0 ORDER BY number, t0),
+reaches AS (SELECT *, max((number::BIGINT << 33) + t1) OVER (ROWS UNBOUNDED PRECEDING) AS reach FROM spells)
+SELECT number, greatest(t0, reach_before - (number::BIGINT << 33)) AS t0, t1
+FROM (SELECT *, lag(reach, 1, 0) OVER () AS reach_before FROM reaches) WHERE reach > reach_before;
 
 -- `in_job` says whether the fault struck a node that was running one.
 CREATE OR REPLACE TEMP TABLE node_failures AS
