@@ -179,3 +179,10 @@ def test_json_with_bare_and_wrapped_numbers():
     assert read(text).rows("jobs", "job_id", "state", "start") == expected
     cut = read(text[:-60])
     assert (cut.column("jobs", "job_id"), len(cut.rejected)) == (["905_0"], 1)
+
+
+@pytest.mark.parametrize("spelling", ["100002", "100,002", "100 002", "100.002", "100002.0", "１００００２"])
+def test_a_raw_id_survives_a_spreadsheets_number_format(spelling):
+    row = "|COMPLETED|2025-03-04T10:00:00|2025-03-04T11:00:00\n"
+    text = f"JobID|JobIDRaw|State|Start|End\n100001_1|{spelling}{row}100002|{spelling}{row}"
+    assert read(text).column("jobs", "raw_id") == ["100002", None]

@@ -159,7 +159,7 @@ def _jobs(log: LogFile, text: pl.DataFrame, day_first: bool) -> pl.DataFrame:
         {
             "line": text[LINE],
             "job_id": column("jobid"),
-            "raw_id": column("jobidraw").set((column("jobidraw") == column("jobid")).fill_null(False), None),
+            "raw_id": _raw_ids(column("jobidraw"), column("jobid")),
             "state": states.map(cells.slurm_state, pl.String),
             "detail": states.map(_canceller, pl.String),
             **{name: column(key) for key, name in _COPIED.items()},
@@ -196,6 +196,15 @@ def _problems() -> dict[str, pl.Expr]:
         "it has a negative count": (pl.col("nodes") < 0) | (pl.col("gpus") < 0),
         "its NodeList is not a host list, or names too many hosts": pl.col("bad_hosts").is_not_null(),
     }
+
+
+def _raw_ids(raw: pl.Series, job_id: pl.Series) -> pl.Series:
+    """Where they differ from the job's id. A spreadsheet may have grouped their digits or added `.0`."""
+    differing = raw.set((raw == job_id).fill_null(False), None)
+    # With an exponent, digits may be lost, and the rounded number may be another job's id.
+    numbers = differing.set(differing.str.contains(r"[^\d,.'’\s]").fill_null(False), None)
+    plain = cells.integers(numbers).cast(pl.String).fill_null(differing)
+    return plain.set((plain == job_id).fill_null(False), None)
 
 
 def _canceller(state: str) -> str | None:
