@@ -199,7 +199,7 @@ def _sheets(member: Member, archive: zipfile.ZipFile, file: IO[bytes]) -> Iterat
 
 def _zip_entries(member: Member, archive: zipfile.ZipFile) -> Iterator[Member]:
     for entry in archive.infolist():
-        if entry.is_dir() or entry.filename.startswith("__MACOSX/"):
+        if entry.filename.endswith("/") or entry.filename.startswith("__MACOSX/"):
             continue
         modified = 0.0
         with suppress(ValueError):

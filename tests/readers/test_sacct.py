@@ -186,3 +186,9 @@ def test_a_raw_id_survives_a_spreadsheets_number_format(spelling):
     row = "|COMPLETED|2025-03-04T10:00:00|2025-03-04T11:00:00\n"
     text = f"JobID|JobIDRaw|State|Start|End\n100001_1|{spelling}{row}100002|{spelling}{row}"
     assert read(text).column("jobs", "raw_id") == ["100002", None]
+
+
+@pytest.mark.parametrize("spelling", ["100.12", "12,34", "1.23E+06", "1234567+"])
+def test_a_raw_id_that_lost_digits_is_not_rounded_to_another_jobs(spelling):
+    text = f"JobID|JobIDRaw|State|Start|End\n9_1|{spelling}|FAILED|2025-03-04T10:00:00|2025-03-04T11:00:00\n"
+    assert read(text).column("jobs", "raw_id") == [spelling]

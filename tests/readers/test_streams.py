@@ -115,3 +115,8 @@ def test_a_workbook_with_a_far_cell_is_refused():
 )
 def test_deep_json_is_refused(opening):
     assert "nested more than" in read(opening + "[" * 100_000).reason
+
+
+def test_a_zip_member_with_no_name_is_read():
+    archive = zipped({"QQQQ": LOG}).replace(b"QQQQ", b"\0QQQ")  # zipfile ends a name at its first NUL
+    assert read(archive).column("events", "line") == [1, 2, 3]

@@ -201,8 +201,9 @@ def _problems() -> dict[str, pl.Expr]:
 def _raw_ids(raw: pl.Series, job_id: pl.Series) -> pl.Series:
     """Where they differ from the job's id. A spreadsheet may have grouped their digits or added `.0`."""
     differing = raw.set((raw == job_id).fill_null(False), None)
-    # With an exponent, digits may be lost, and the rounded number may be another job's id.
-    numbers = differing.set(differing.str.contains(r"[^\d,.'’\s]").fill_null(False), None)
+    # With a fraction or an exponent, digits may be lost, and the rounded number may be another job's id.
+    is_whole = differing.str.contains(r"^(?:\d{1,3}(?:[,.'’\s]\d{3})+|\d+(?:[.,]00?)?)$").fill_null(False)
+    numbers = differing.set(~is_whole, None)
     plain = cells.integers(numbers).cast(pl.String).fill_null(differing)
     return plain.set((plain == job_id).fill_null(False), None)
 
