@@ -49,7 +49,7 @@ def main() -> int:
         help=f"default: {', '.join(rows.DEFAULT)}; only when named: {', '.join(rows.ON_REQUEST)}",
     )
     parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="multiply every input's size")
-    parser.add_argument("--repeat", type=int, default=5, metavar="N", help="the most rounds of a row")
+    parser.add_argument("--repeat", type=int, default=9, metavar="N", help="the most rounds of a row")
     parser.add_argument(
         "--folder",
         type=Path,

@@ -12,7 +12,7 @@ from benchmarks.measure import Cost, least, measure, tool
 from benchmarks.syslogs import YEAR
 
 # No further round begins once a row has taken this much CPU.
-_ENOUGH_SECONDS = 60
+_ENOUGH_SECONDS = 100
 
 Run = Callable[[], Cost]
 
@@ -27,12 +27,10 @@ class Bench:
     def scaled(self, count: int) -> int:
         return max(round(count * self._scale), 1)
 
-    def in_turn(self, *runs: Run) -> list[Cost]:
+    def in_turn(self, *runs: Run, most: int | None = None) -> list[Cost]:
         """Each runs as often as the others, and in turn, so that a slow spell meets all of them alike."""
-        rounds = [[run() for run in runs]]
-        while (
-            len(rounds) < self._repeat and sum(cost.cpu_seconds for cost in chain(*rounds)) < _ENOUGH_SECONDS
-        ):
+        rounds, repeat = [[run() for run in runs]], min(most or self._repeat, self._repeat)
+        while len(rounds) < repeat and sum(cost.cpu_seconds for cost in chain(*rounds)) < _ENOUGH_SECONDS:
             rounds.append([run() for run in runs])
         return [least(costs) for costs in zip(*rounds, strict=True)]
 

@@ -20,6 +20,7 @@ MB = 1_000_000
 _MILLION = 1_000_000
 _FILES = 4000
 _TENFOLD = 12
+_GROWTH_ROUNDS = 1  # those ratios lie far from their bar, and there are many
 _ANALYSES = (
     *("interruptions", "taxonomy", "mttf", "rate", "compare --nodes gpu-[0000-0099]", "ettr", "cascades"),
     *("lemons", "jobs", "checkpoints", "recovery", "hazard", "downtime", "anomalies", "plan --gpus 16384"),
@@ -79,8 +80,8 @@ def _against_rg(bench: Bench, source: Path, *options: str) -> tuple[Cost, float]
     return cost, counting.cpu_seconds
 
 
-def _against(bench: Bench, run: Run, baseline: Run) -> tuple[Cost, float]:
-    cost, other = bench.in_turn(run, baseline)
+def _against(bench: Bench, run: Run, baseline: Run, most: int | None = None) -> tuple[Cost, float]:
+    cost, other = bench.in_turn(run, baseline, most=most)
     return cost, other.cpu_seconds
 
 
@@ -171,7 +172,7 @@ def start_up(bench: Bench) -> Iterator[Row]:
 
 
 def _tenfold(bench: Bench, work: str, make: Callable[[Path], Run], small: Path, large: Path) -> Row:
-    return Row(work, "a tenth", *_against(bench, make(large), make(small)), _TENFOLD)
+    return Row(work, "a tenth", *_against(bench, make(large), make(small), _GROWTH_ROUNDS), _TENFOLD)
 
 
 def growth(bench: Bench) -> Iterator[Row]:
@@ -186,7 +187,7 @@ def growth(bench: Bench) -> Iterator[Row]:
     small, large = (_cluster(bench, USUAL, count, 4 * count) for count in (tenth, _MILLION))
     yield _tenfold(bench, "Growth: a whole cluster", ingest, small, large)
     for command in map(str.split, _ANALYSES):
-        costs = _against(bench, bench.ask(large, *command), bench.ask(small, *command))
+        costs = _against(bench, bench.ask(large, *command), bench.ask(small, *command), _GROWTH_ROUNDS)
         yield Row(f"Growth: {command[0]}", "a tenth", *costs, _TENFOLD)
 
 
