@@ -2,10 +2,12 @@
 
 -- slurmd, kill lines and cgroups know an array task or heterogeneous part by its raw id only.
 CREATE OR REPLACE TEMP TABLE raw_ids AS
-SELECT raw_id, min(job_id) AS job_id
-FROM (SELECT raw_id, job_id FROM record_jobs WHERE raw_id IS NOT NULL
-      UNION ALL SELECT raw_id, job_id FROM controller_runs WHERE raw_id IS NOT NULL)
-WHERE raw_id NOT IN (SELECT job_id FROM record_jobs WHERE origin <= 2)
+WITH pairs AS (
+    SELECT raw_id, job_id FROM record_jobs WHERE raw_id IS NOT NULL
+    UNION ALL SELECT raw_id, job_id FROM controller_runs WHERE raw_id IS NOT NULL
+)
+SELECT raw_id, min(job_id) AS job_id FROM pairs
+WHERE raw_id NOT IN (SELECT job_id FROM record_jobs WHERE origin <= 2 AND job_id IN (SELECT raw_id FROM pairs))
 GROUP BY raw_id;
 
 CREATE OR REPLACE TEMP TABLE job_sources AS
@@ -112,15 +114,13 @@ FROM (SELECT a.row_id, min(b.cluster) AS cluster FROM repeated a JOIN repeated b
         AND abs(date_diff('second', a.time, b.time)) <= 2 GROUP BY a.row_id) named
 WHERE repeated.row_id = named.row_id;
 
--- merging.sql fills it. As with the records, columns that differ from row to row are not compressed.
+-- merging.sql fills it. Columns that differ from row to row, or are mostly empty, gain little from compression.
 CREATE OR REPLACE TABLE fact_attempts (
-    attempt_id BIGINT, job_key BIGINT, cluster VARCHAR, job_id VARCHAR USING COMPRESSION uncompressed, attempt INTEGER,
-    name VARCHAR USING COMPRESSION uncompressed, "user" VARCHAR, account VARCHAR, "partition" VARCHAR, qos VARCHAR,
-    state VARCHAR, exit_code BIGINT, signal BIGINT, submit_time TIMESTAMP USING COMPRESSION uncompressed,
-    eligible_time TIMESTAMP USING COMPRESSION uncompressed, start_time TIMESTAMP USING COMPRESSION uncompressed,
-    end_time TIMESTAMP USING COMPRESSION uncompressed, until TIMESTAMP USING COMPRESSION uncompressed, ran BOOLEAN,
-    nodes BIGINT, gpus BIGINT, list_id BIGINT, failed_node VARCHAR, preemptor VARCHAR, stated_cause VARCHAR,
-    detail VARCHAR, origin TINYINT, source_id BIGINT, line BIGINT
+    attempt_id BIGINT, job_key BIGINT, cluster VARCHAR, job_id VARCHAR ${plain}, attempt INTEGER, name VARCHAR ${plain},
+    "user" VARCHAR ${plain}, account VARCHAR ${plain}, "partition" VARCHAR, qos VARCHAR, state VARCHAR, exit_code BIGINT, signal BIGINT,
+    submit_time TIMESTAMP ${plain}, eligible_time TIMESTAMP ${plain}, start_time TIMESTAMP ${plain}, end_time TIMESTAMP ${plain},
+    until TIMESTAMP ${plain}, ran BOOLEAN, nodes BIGINT, gpus BIGINT, list_id BIGINT, failed_node VARCHAR ${plain},
+    preemptor VARCHAR ${plain}, stated_cause VARCHAR ${plain}, detail VARCHAR ${plain}, origin TINYINT, source_id BIGINT, line BIGINT
 );
 
 CREATE OR REPLACE TABLE fact_scheduled_nodes AS SELECT DISTINCT unnest(node_list) AS node FROM fact_host_lists;

@@ -21,8 +21,8 @@ WINDOWS = {
 
 
 def rebuild(connection: Connection) -> None:
-    def run(name: str) -> None:
-        connection.execute(script(Path(__file__).with_name(f"{name}.sql"), **WINDOWS))
+    def run(name: str, **constants: str) -> None:
+        connection.execute(script(Path(__file__).with_name(f"{name}.sql"), **WINDOWS, **constants))
 
     _define_taxonomy(connection)
     _define_rule_parts(connection)
@@ -30,7 +30,7 @@ def rebuild(connection: Connection) -> None:
     run_in_slices(connection, "controller_runs", **WINDOWS)
     run("pod_groups")
     host_lists.expand(connection)
-    run("attempts")
+    run("attempts", plain="USING COMPRESSION uncompressed")
     run_in_slices(connection, "memberships", **WINDOWS)
     merge(connection)
     outputs.place(connection)

@@ -57,7 +57,7 @@ def _families(sources: list[Source]) -> Iterable[list[Source]]:
     families = defaultdict(list)
     for each in sources:
         families[each.source_id if each.format == _JOB_OUTPUT else rotation.family(each.path)].append(each)
-    for family in families.values():
+    for family in (each for each in families.values() if len(each) > 1):
         # Copying resets modification times; when they all but agree, the rotation suffixes give the order.
         copied = max(each.modified for each in family) - min(each.modified for each in family) < 86400
         family.sort(

@@ -22,7 +22,7 @@ from relkit.readers.streams import HEAD_BYTES, Member
 
 CHUNK_BYTES = 1 << 20
 _SEAM_BYTES = 4096
-_CACHED_BYTES = 1 << 18
+CACHED_BYTES = 1 << 18  # a piece that stays in the processor's cache between passes
 _LEADING_NULS = 64 << 20  # `copytruncate` leaves a hole of NULs at the start of a live log
 _COLOUR = re.compile(rb"\x1b(?:\[\?2004l\r|\[[0-9;?]*[A-Za-z]|\][^\x07\n]{0,200}\x07|\(B)")
 _NO_BREAK_SPACE = "\u00a0".encode()  # what a web page or a chat makes of a pasted space
@@ -51,10 +51,10 @@ def _digest(data: bytes) -> str:
 
 
 def _count_lines(data: bytes | memoryview) -> int:
-    """Four times as fast as bytes.count, in pieces small enough to stay in the processor's cache."""
+    """Four times as fast as bytes.count."""
     octets, count = np.frombuffer(data, np.uint8), 0
-    for start in range(0, len(octets), _CACHED_BYTES):
-        count += int(np.count_nonzero(octets[start : start + _CACHED_BYTES] == 10))
+    for start in range(0, len(octets), CACHED_BYTES):
+        count += int(np.count_nonzero(octets[start : start + CACHED_BYTES] == 10))
     return count
 
 

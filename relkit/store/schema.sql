@@ -21,15 +21,18 @@ CREATE TABLE record_sources (
     stated_year INTEGER
 );
 
--- Columns that differ from row to row are not compressed: trying costs much time and saves little disk.
+-- Columns that differ from row to row, or are mostly empty, are not compressed: trying costs much time and
+-- saves little disk.
 CREATE TABLE record_jobs (
     source_id BIGINT, line BIGINT, origin TINYINT, job_id VARCHAR USING COMPRESSION uncompressed, state VARCHAR,
     start BIGINT USING COMPRESSION uncompressed, "end" BIGINT USING COMPRESSION uncompressed,
     submit BIGINT USING COMPRESSION uncompressed, eligible BIGINT USING COMPRESSION uncompressed, cluster VARCHAR,
-    raw_id VARCHAR, name VARCHAR USING COMPRESSION uncompressed, "user" VARCHAR USING COMPRESSION uncompressed,
+    raw_id VARCHAR USING COMPRESSION uncompressed, name VARCHAR USING COMPRESSION uncompressed,
+    "user" VARCHAR USING COMPRESSION uncompressed,
     account VARCHAR USING COMPRESSION uncompressed, "partition" VARCHAR, qos VARCHAR, exit_code BIGINT, signal BIGINT,
     elapsed BIGINT USING COMPRESSION uncompressed, nodes BIGINT, gpus BIGINT, no_gpus_listed BOOLEAN,
-    hosts VARCHAR USING COMPRESSION uncompressed, failed_node VARCHAR, restarts BIGINT, detail VARCHAR
+    hosts VARCHAR USING COMPRESSION uncompressed, failed_node VARCHAR USING COMPRESSION uncompressed, restarts BIGINT,
+    detail VARCHAR USING COMPRESSION uncompressed
 );
 
 CREATE TABLE record_job_parts (

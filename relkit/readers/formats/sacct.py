@@ -235,6 +235,8 @@ def _without_steps(log: LogFile, text: pl.DataFrame) -> pl.DataFrame:
 def _seconds(elapsed: pl.Series) -> pl.Series:
     # Matched and then sliced, since a pattern that captures is several times slower.
     text = elapsed.set(~elapsed.str.contains(r"^(?:\d{1,5}-)?\d{1,6}:\d\d:\d\d$").fill_null(True), None).str
-    parts = (*text.head(-6).str.splitn("-", 2).struct.unnest(), text.slice(-5, 2), text.tail(2))
-    days_or_hours, hours, minutes, seconds = (part.cast(pl.Int64, strict=False) for part in parts)
-    return ((days_or_hours * 24 + hours).fill_null(days_or_hours) * 60 + minutes) * 60 + seconds
+    parts = (text.head(-6), text.slice(-5, 2), text.tail(2))
+    hours, minutes, seconds = (part.cast(pl.Int64, strict=False) for part in parts)
+    with_days = hours.is_null().arg_true()
+    days, rest = parts[0].gather(with_days).str.splitn("-", 2).struct.unnest().cast(pl.Int64, strict=False)
+    return (hours.scatter(with_days, days * 24 + rest) * 60 + minutes) * 60 + seconds

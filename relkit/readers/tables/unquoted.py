@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from relkit.readers.logfile import Chunk, decode
+from relkit.readers.logfile import CACHED_BYTES, Chunk, decode
 from relkit.readers.scanner import Hint
 from relkit.readers.tables.rows import LINES_IN_RECORD, NOISE, NumberedLine, Rows, tidy
 
@@ -21,6 +21,24 @@ _NEWLINE = 10
 @cache
 def _padding(separator: bytes) -> Hint:
     return Hint(b" \n", b"\n ", b" " + separator, separator + b" ")
+
+
+def _survey(data: bytes, separator: int) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Where each line ends, how many separators it has, and whether any cell holds a control character."""
+    ends, counts, controls, start = [], [], 0, 0
+    while start < len(data):
+        stop = data.find(b"\n", start + CACHED_BYTES) + 1 or len(data)
+        octets = np.frombuffer(data, np.uint8, stop - start, start)
+        newlines = np.flatnonzero(octets == _NEWLINE)
+        starts, separators = np.concatenate(([0], newlines[:-1] + 1)), (octets == separator).view(np.uint8)
+        in_line, total = np.add.reduceat(separators, starts, dtype=np.uint8), np.count_nonzero(separators)
+        if in_line.sum() != total:  # some line has more than a byte can count
+            in_line = np.add.reduceat(separators, starts, dtype=np.int32)
+        controls += int(np.count_nonzero(octets < 32) - len(newlines) - (total if separator < 32 else 0))
+        ends.append(newlines + start)
+        counts.append(in_line)
+        start = stop
+    return np.concatenate(ends), np.concatenate(counts, dtype=np.int32), controls > 0
 
 
 class Unquoted:
@@ -36,13 +54,8 @@ class Unquoted:
         data = data if data.endswith(b"\n") else data + b"\n"
         if self._separator != self._delimiter:
             data = data.replace(self._delimiter.encode(), _STAND_IN.encode())
-        octets = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(octets == _NEWLINE)
+        ends, counts, has_controls = _survey(data, ord(self._separator))
         starts = np.concatenate(([0], ends[:-1] + 1))
-        separators = (octets == ord(self._separator)).view(np.uint8)
-        counts = np.add.reduceat(separators, starts, dtype=np.uint8).astype(np.int32)
-        if counts.sum() != np.count_nonzero(separators):  # some line has more than a byte can count
-            counts = np.add.reduceat(separators, starts, dtype=np.int32)
         regular = counts == self._rows.width - 1
 
         def text_of(index: int) -> str:
@@ -64,9 +77,7 @@ class Unquoted:
         if regular.any():
             frame = self._in_bulk(b"".join([*kept, data[done:]]) if kept else data)
             lines = pl.Series(np.flatnonzero(regular) + chunk.first_line)
-            yield from tidy(
-                frame, lines, padded=not is_ascii or self._is_padded(data, len(ends), int(counts.sum()))
-            )
+            yield from tidy(frame, lines, padded=has_controls or not is_ascii or self._is_padded(data))
 
     def close(self) -> None:
         """No more lines can join the pending ones: the first stands alone, and the rest start afresh."""
@@ -93,11 +104,8 @@ class Unquoted:
         # Joined once here, or polars would join its pieces anew for every expression.
         return frame.rename(dict(zip(frame.columns, columns, strict=True))).rechunk()
 
-    def _is_padded(self, data: bytes, lines: int, separators: int) -> bool:
-        """Whether a cell may begin or end with a blank. Trimming every cell costs more than looking."""
-        controls = np.count_nonzero(np.frombuffer(data, np.uint8) < 32) - lines
-        if controls > (separators if self._separator < " " else 0):
-            return True
+    def _is_padded(self, data: bytes) -> bool:
+        """Whether any cell begins or ends with a space. Trimming every cell costs more than looking."""
         return data.startswith(b" ") or _padding(self._separator.encode()).is_in(data)
 
     def _mend(self, line: int, text: str) -> None:
