@@ -29,6 +29,11 @@ class ReadOptions:
             raise UsageError(
                 f"--gpus-per-node {self.gpus_per_node} is out of range.", "Give a count, such as 8."
             )
+        for flag, name in (("--node", self.node), ("--cluster", self.cluster)):
+            if name and any(
+                "\ud800" <= letter <= "\udfff" for letter in name
+            ):  # how Python keeps stray bytes
+                raise UsageError(f"{flag} {name!r} is not valid UTF-8.", "Type the name again.")
         if self.date_order not in (None, "mdy", "dmy"):
             raise UsageError(
                 f"--date-order {self.date_order!r} is not an order.",

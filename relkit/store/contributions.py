@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from relkit.model.records import TABLE_OF, Source
+from relkit.store import frames
 from relkit.store.connection import Connection
 
 
@@ -46,7 +48,7 @@ def sources_with_fine_clocks(connection: Connection, source_ids: Sequence[int]) 
 
 def save_files(connection: Connection, files: Sequence[FileState]) -> None:
     forget_files(connection, [state.file for state in files])
-    _insert(connection, "record_files", FileState._fields, files)
+    frames.append_rows(connection, "record_files", FileState._fields, files)
 
 
 def forget_files(connection: Connection, files: Sequence[str]) -> None:
@@ -57,18 +59,7 @@ def forget_files(connection: Connection, files: Sequence[str]) -> None:
 
 def add_sources(connection: Connection, sources: Sequence[Source]) -> None:
     names = [field.name for field in fields(Source)]
-    _insert(
-        connection, "record_sources", names, [[getattr(source, name) for name in names] for source in sources]
-    )
-
-
-def _insert(connection: Connection, table: str, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    # As one JSON text: binding rows one at a time manages only a few thousand a second.
-    columns = ", ".join(f"r[{index}] AS {name}" for index, name in enumerate(names, 1))
-    connection.execute(
-        f"INSERT INTO {table} BY NAME SELECT {columns} FROM (SELECT unnest(?::JSON::VARCHAR[][]) AS r)",
-        [json.dumps(rows)],
-    )
+    frames.append_rows(connection, "record_sources", names, list(map(attrgetter(*names), sources)))
 
 
 def add_records(connection: Connection, table: str, parts: Sequence[Path], dropped: Iterable[int]) -> None:

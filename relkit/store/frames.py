@@ -1,6 +1,6 @@
 """Pass frames to and from DuckDB without pyarrow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,16 @@ def stage(connection: Connection, name: str, frame: "pl.DataFrame") -> None:
 
 def append(connection: Connection, table: str, frame: "pl.DataFrame") -> None:
     _copy(connection, f"INSERT INTO {table} BY NAME", frame)
+
+
+def append_rows(
+    connection: Connection, table: str, names: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
+    """As a frame with the table's types: binding rows one at a time manages only a few thousand a second."""
+    import polars as pl
+
+    schema = query(connection, f"SELECT {', '.join(names)} FROM {table} LIMIT 0").schema
+    append(connection, table, pl.DataFrame(rows, schema, orient="row"))
 
 
 def _copy(connection: Connection, into: str, frame: "pl.DataFrame") -> None:
