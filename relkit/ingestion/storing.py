@@ -99,9 +99,7 @@ def _states(files: Sequence[Found], outcomes: Sequence[Outcome], digest: str) ->
     usable = Counter(source.file for outcome in outcomes for source in outcome.sources)
     skipped = {file: problems for outcome in outcomes for file, problems in outcome.skipped.items()}
     return [
-        FileState(
-            file, *found.signature, digest, usable[file], json.dumps(skipped[file]) if skipped[file] else "[]"
-        )
+        FileState(file, *found.signature, digest, usable[file], json.dumps(skipped[file]))
         for file, found in {found.file: found for found in files}.items()
         # A file that could not be opened may be readable next time without having changed.
         if not any(problem.reason.startswith(UNREADABLE) for problem in skipped[file])

@@ -30,9 +30,7 @@ class ReadOptions:
                 f"--gpus-per-node {self.gpus_per_node} is out of range.", "Give a count, such as 8."
             )
         for flag, name in (("--node", self.node), ("--cluster", self.cluster)):
-            if name and any(
-                "\ud800" <= letter <= "\udfff" for letter in name
-            ):  # how Python keeps stray bytes
+            if name and name.encode(errors="replace").decode() != name:
                 raise UsageError(f"{flag} {name!r} is not valid UTF-8.", "Type the name again.")
         if self.date_order not in (None, "mdy", "dmy"):
             raise UsageError(
